@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.20)
+file(STRINGS include/wgflash/wgflash.h version REGEX "define WGF_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(wgflash VERSION ${version} DESCRIPTION "Transformer kernels on WebGPU" LANGUAGES C)
+
+set(WGFLASH_DEPS ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where `make setup` put webgpu.h and the runtimes")
+option(WGFLASH_PROGRAM "Build the wgflash program, which needs Jansson, utf8proc and PCRE2" ON)
+option(WGFLASH_SANITIZE "Build with ASan and UBSan" OFF)
+option(WGFLASH_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${WGFLASH_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+if(WGFLASH_SANITIZE)
+    add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(include src)
+include(cmake/embed.cmake)
+
+find_path(WEBGPU_INCLUDE_DIR webgpu.h HINTS ${WGFLASH_DEPS}/include PATH_SUFFIXES webgpu)
+if(NOT WEBGPU_INCLUDE_DIR)
+    message(FATAL_ERROR "webgpu.h was not found: run `make setup`, or set WEBGPU_INCLUDE_DIR")
+endif()
+
+# The core. Beside each operator's kernels lie its reference.c and shapes.c, which belong to the lab.
+file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS src/template/*.c src/kernel/*.c src/ops/*.c src/ops/*/*.c src/driver/*.c
+     src/planner/*.c src/runtime/*.c)
+file(GLOB op_lab_sources CONFIGURE_DEPENDS src/ops/*/reference.c src/ops/*/shapes.c)
+list(REMOVE_ITEM core_sources "" ${op_lab_sources})
+add_library(base_objects OBJECT ${base_sources})
+add_library(core_objects OBJECT ${core_sources})
+target_include_directories(core_objects SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
+wgflash_embed(core_objects wgf_shader_files wgsl/*.jinja ops/*/*.jinja)
+
+add_library(wgflash SHARED)
+target_link_libraries(wgflash PRIVATE base_objects core_objects m ${CMAKE_DL_LIBS})
+
+# The same code with its inner functions reachable, for the program and the tests.
+add_library(core STATIC)
+target_link_libraries(core PRIVATE base_objects core_objects PUBLIC m ${CMAKE_DL_LIBS})
+
+include(cmake/models.cmake OPTIONAL)
+if(WGFLASH_PROGRAM)
+    include(cmake/formats.cmake OPTIONAL)
+    include(cmake/program.cmake OPTIONAL)
+endif()
+include(cmake/tests.cmake OPTIONAL)
+include(cmake/install.cmake OPTIONAL)

@@ -1,0 +1,27 @@
+// Embedding look-up: out[i] = table[ids[i]]. An id outside the table is clamped to its first or last row.
+#ifndef WGFLASH_OPS_GATHER_H
+#define WGFLASH_OPS_GATHER_H
+
+#include <wgflash/wgflash.h>
+
+enum { WGF_OP_GATHER = 4 };
+
+enum {
+    WGF_GATHER_TABLE,     // [table_rows, columns]
+    WGF_GATHER_IDS,       // i32 [rows]
+    WGF_GATHER_OUT,       // [rows, columns]
+    WGF_GATHER_LIVE_ROWS, // i32 [1], read at each run: rows of OUT from this one on are left alone
+};
+
+typedef struct wgf_gather_desc {
+    wgf_desc base;
+    uint32_t dtype;     // WGF_F32 or WGF_F16, of TABLE
+    uint32_t out_dtype; // 0: dtype
+    uint32_t table_rows, rows, columns;
+    uint32_t with_live_rows;
+    uint64_t table_strides[2], out_strides[2], ids_strides[1];
+} wgf_gather_desc;
+
+#define WGF_GATHER(...) (&(wgf_gather_desc){.base = {sizeof(wgf_gather_desc), WGF_OP_GATHER}, __VA_ARGS__}.base)
+
+#endif

@@ -1,0 +1,32 @@
+// Layer normalization of each row of s = x + residual: out = (s - mean) / sqrt(variance + epsilon) * gain + bias.
+#ifndef WGFLASH_OPS_LAYER_NORM_H
+#define WGFLASH_OPS_LAYER_NORM_H
+
+#include <wgflash/wgflash.h>
+
+enum { WGF_OP_LAYER_NORM = 3 };
+
+enum {
+    WGF_LAYER_NORM_X,         // [rows, columns]
+    WGF_LAYER_NORM_OUT,       // [rows, columns]
+    WGF_LAYER_NORM_GAIN,      // [columns]
+    WGF_LAYER_NORM_BIAS,      // [columns]
+    WGF_LAYER_NORM_RESIDUAL,  // [rows, columns]
+    WGF_LAYER_NORM_SUM,       // [rows, columns]: an output that receives s
+    WGF_LAYER_NORM_LIVE_ROWS, // i32 [1], read at each run: rows from this one on are left alone
+};
+
+typedef struct wgf_layer_norm_desc {
+    wgf_desc base;
+    uint32_t dtype;     // WGF_F32 or WGF_F16, of every floating-point tensor but OUT
+    uint32_t out_dtype; // 0: dtype
+    uint32_t rows, columns;
+    float epsilon; // 0: 1e-5
+    uint32_t with_gain, with_bias, with_residual, with_sum, with_live_rows;
+    uint64_t x_strides[2], out_strides[2], residual_strides[2], sum_strides[2], gain_strides[1], bias_strides[1];
+} wgf_layer_norm_desc;
+
+#define WGF_LAYER_NORM(...)                                                                                            \
+    (&(wgf_layer_norm_desc){.base = {sizeof(wgf_layer_norm_desc), WGF_OP_LAYER_NORM}, __VA_ARGS__}.base)
+
+#endif

@@ -1,0 +1,242 @@
+// wgflash: transformer kernels on WebGPU.
+//
+// Open a context, describe each problem with a desc (see ops/), turn it into a plan, record plans with views of
+// buffers into a list, and replay the list. A context and all that it made belong to one thread at a time.
+//
+// Structs that open with `size` only ever grow at the end, and zero in a new field means the old behaviour. Build
+// them with their macros, which set `size`.
+#ifndef WGFLASH_H
+#define WGFLASH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define WGF_API __attribute__((visibility("default")))
+#else
+#define WGF_API
+#endif
+
+#define WGF_VERSION "0.1.0"
+
+// The version of the library in use, which may be later than WGF_VERSION.
+WGF_API const char *wgf_version(void);
+
+// ---- Statuses
+
+typedef enum wgf_status {
+    WGF_OK = 0,
+    WGF_PENDING = 1,       // not ready yet: call wgf_poll or wgf_wait, then try again
+    WGF_INVALID = 2,       // an argument is wrong
+    WGF_UNSUPPORTED = 3,   // the request is sound, but beyond this device or this version
+    WGF_OUT_OF_MEMORY = 4, // on the host or the device
+    WGF_DEVICE_LOST = 5,   // final: release the context and open another
+    WGF_FAILED = 6,        // the WebGPU runtime or the operating system reported an error
+} wgf_status;
+
+WGF_API const char *wgf_status_name(wgf_status status);
+
+// Returns from the calling function unless `call` gives WGF_OK.
+#define WGF_TRY(call)                                                                                                  \
+    do {                                                                                                               \
+        wgf_status wgf_tried = (call);                                                                                 \
+        if (wgf_tried != WGF_OK) return wgf_tried;                                                                     \
+    } while (0)
+
+// Ends a call that returned WGF_OK and went on in the background. It runs once, inside wgf_poll or wgf_wait and never
+// elsewhere, and may call anything but those two and wgf_context_release. `message` is "" on success, and lasts until
+// the callback returns. NULL is accepted wherever a callback is.
+typedef void (*wgf_callback)(wgf_status status, const char *message, void *user);
+
+// ---- Contexts
+
+typedef struct wgf_context wgf_context;
+
+// Optional features of a device, as bits.
+enum {
+    WGF_FEATURE_F16 = 1,        // shader-f16. f16 tensors work without it
+    WGF_FEATURE_SUBGROUPS = 2,  // subgroup operations, with the subgroup_id built-in
+    WGF_FEATURE_MATRIX = 4,     // subgroup matrices; needs the two above
+    WGF_FEATURE_IMMEDIATES = 8, // immediate data, which no kernel uses
+    WGF_FEATURE_TIMESTAMPS = 16,
+};
+
+typedef struct wgf_open_options {
+    uint32_t size;
+    uint32_t without;        // WGF_FEATURE_ bits to leave off
+    uint32_t default_limits; // 1: WebGPU's default limits, as on a phone. 0: the adapter's best
+    uint32_t checks;         // 1: keep the runtime's bounds checks, as a browser does. The kernels need none
+    const char *runtime;     // "dawn", "wgpu" or a library's path. NULL: $WGFLASH_RUNTIME, else Dawn, else wgpu-native
+    const char *device;      // an adapter's number or part of its name. NULL: the fastest kind present
+} wgf_open_options;
+
+#define WGF_OPEN(...) (&(wgf_open_options){.size = sizeof(wgf_open_options), __VA_ARGS__})
+
+// Starts opening a device; `options` may be NULL. To use a device of your own, see interop.h.
+// *context is set even on failure (to NULL only if the host is out of memory): read its error, then release it.
+WGF_API wgf_status wgf_context_open(const wgf_open_options *options, wgf_callback on_ready, void *user,
+                                    wgf_context **context);
+
+// Release plans, lists and buffers first. Callbacks that have not run never will. Accepts NULL, as all releases do.
+WGF_API void wgf_context_release(wgf_context *context);
+
+// One sentence on the latest failure, valid until the next call on this context.
+WGF_API const char *wgf_context_error(const wgf_context *context);
+
+// Sets that sentence and returns `status`, for code that builds on wgflash and reports in the same way.
+WGF_API wgf_status wgf_context_set_error(wgf_context *context, wgf_status status, const char *message);
+
+// Runs the callbacks that are due, without waiting. Returns WGF_PENDING while work is under way; after that, the first
+// failure in the background since the last one returned, or WGF_OK.
+WGF_API wgf_status wgf_poll(wgf_context *context);
+
+// Polls until nothing is pending. The only function that blocks.
+WGF_API wgf_status wgf_wait(wgf_context *context);
+
+// ---- What a device offers
+
+typedef enum wgf_dtype { WGF_F32 = 1, WGF_F16 = 2, WGF_I32 = 3 } wgf_dtype;
+
+typedef enum wgf_adapter_kind {
+    WGF_ADAPTER_DISCRETE = 0,
+    WGF_ADAPTER_INTEGRATED = 1,
+    WGF_ADAPTER_UNKNOWN = 2,
+    WGF_ADAPTER_SOFTWARE = 3,
+} wgf_adapter_kind;
+
+typedef struct wgf_adapter {
+    char name[128], vendor[64], architecture[64], driver[128], backend[16]; // any may be ""
+    uint32_t vendor_id, device_id;
+    uint32_t kind; // a wgf_adapter_kind
+} wgf_adapter;
+
+// A product that the matrix units compute: [m, k] times [k, n].
+typedef struct wgf_fragment {
+    uint32_t input, result; // wgf_dtypes
+    uint32_t m, n, k;
+} wgf_fragment;
+
+enum { WGF_MAX_FRAGMENTS = 32 };
+
+// All that planning knows of a device: what is enabled on it, not what its adapter could offer.
+typedef struct wgf_caps {
+    uint64_t max_buffer_bytes, max_binding_bytes;
+    uint32_t features; // WGF_FEATURE_ bits
+    uint32_t kind;     // a wgf_adapter_kind
+    uint32_t checks;   // 1 if the runtime checks bounds
+    uint32_t max_storage_buffers, storage_alignment, uniform_alignment;
+    uint32_t max_workgroup_bytes, max_workgroup_size, max_workgroups_per_axis;
+    uint32_t min_subgroup_size, max_subgroup_size;
+    uint32_t implicit_subgroups; // 1 if WGSL has subgroups without `enable subgroups;`, and rejects that line
+    uint32_t fragment_count;
+    wgf_fragment fragments[WGF_MAX_FRAGMENTS]; // the floating-point ones
+} wgf_caps;
+
+typedef struct wgf_device_info {
+    const char *runtime;      // "dawn" or "wgpu"
+    const char *runtime_path; // as it was loaded
+    const wgf_caps *caps;
+    const wgf_adapter *adapter; // the one in use
+    uint32_t adapter_number, adapter_count;
+} wgf_device_info;
+
+// Counts for finding leaks, and work that belongs in set-up.
+typedef struct wgf_stats {
+    uint64_t buffers, buffer_bytes, bind_groups, pipelines;                       // alive now
+    uint64_t buffers_made, bind_groups_made, pipelines_made, passes, dispatches; // since the context opened
+} wgf_stats;
+
+// The context owns these results. The first two are NULL until it is ready, and for a number past the last adapter.
+WGF_API const wgf_device_info *wgf_context_info(const wgf_context *context);
+WGF_API const wgf_adapter *wgf_context_adapter(const wgf_context *context, uint32_t number);
+WGF_API const wgf_stats *wgf_context_stats(const wgf_context *context);
+
+// ---- Buffers and views
+
+typedef struct wgf_buffer wgf_buffer;
+
+// Where a tensor lies. A view borrows its buffer; any number may share one, and they may overlap.
+typedef struct wgf_view {
+    wgf_buffer *buffer; // NULL for an absent or empty tensor
+    uint64_t offset;    // bytes; a multiple of the element's size
+    uint64_t size;      // bytes that may be touched; 0: up to the buffer's end
+} wgf_view;
+
+static inline wgf_view wgf_view_at(wgf_buffer *buffer, uint64_t offset) {
+    wgf_view view = {buffer, offset, 0};
+    return view;
+}
+
+// Makes a buffer of zeros, its size rounded up to 4 bytes. A runtime may report lack of memory late, by wgf_poll.
+WGF_API wgf_status wgf_buffer_create(wgf_context *context, uint64_t size, wgf_buffer **buffer);
+
+// Lists that use the buffer keep it alive.
+WGF_API void wgf_buffer_release(wgf_context *context, wgf_buffer *buffer);
+
+// Copies `data` at once; the buffer changes before the next submission. WebGPU writes whole words, so the offset must
+// be a multiple of 4. So must `size`, unless the write ends in the buffer's last word, which is then padded with zeros.
+WGF_API wgf_status wgf_write(wgf_context *context, wgf_view to, const void *data, uint64_t size);
+
+// Fills `data` with what the view holds after all work submitted so far. `data` must last until the callback.
+WGF_API wgf_status wgf_read(wgf_context *context, wgf_view from, void *data, uint64_t size, wgf_callback on_done,
+                            void *user);
+
+// ---- Plans
+
+// The opening of every operator's desc.
+typedef struct wgf_desc {
+    uint32_t size, op;
+} wgf_desc;
+
+// Strides count elements, one for each axis of the tensor's shape. Zero means dense: just past the axes to its right.
+// WGF_BROADCAST repeats one slice of an input along that axis.
+#define WGF_BROADCAST UINT64_MAX
+
+// A checked desc, with the variant and knobs chosen for it. It holds no tensors, so many layers can share one.
+typedef struct wgf_plan wgf_plan;
+
+WGF_API wgf_status wgf_plan_create(wgf_context *context, const wgf_desc *desc, wgf_plan **plan);
+WGF_API void wgf_plan_release(wgf_plan *plan);
+
+// The variant's name; and lines that give its knobs, and why each earlier variant was passed over.
+WGF_API const char *wgf_plan_variant(const wgf_plan *plan);
+WGF_API const char *wgf_plan_explain(const wgf_plan *plan);
+
+// Forces the choice for plans of operator `op` ("attention") made from now on; one that cannot be honoured then fails
+// with WGF_UNSUPPORTED. `knobs` is "name=value,name=value". NULL leaves the variant, or the knobs, to the planner.
+WGF_API wgf_status wgf_context_force(wgf_context *context, const char *op, const char *variant, const char *knobs);
+
+// ---- Lists
+
+// Plans with their views, in order: made once and replayed, with nothing allocated or compiled on a replay.
+typedef struct wgf_list wgf_list;
+
+// The last two arguments of wgf_list_add, as WGF_VIEWS([WGF_MATMUL_A] = a, ...).
+#define WGF_VIEWS(...) (const wgf_view[]){__VA_ARGS__}, sizeof((const wgf_view[]){__VA_ARGS__}) / sizeof(wgf_view)
+
+WGF_API wgf_status wgf_list_create(wgf_context *context, wgf_list **list);
+WGF_API void wgf_list_release(wgf_list *list);
+
+// Appends one run of `plan`, which may be released afterwards. `views` is indexed by the operator's slots. An output
+// may overlap inputs: the result is as if they had all been read first. A failure leaves the list as it was.
+WGF_API wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *views, size_t view_count);
+
+// Closes the list, and starts compiling the shaders that the context has not met before.
+WGF_API wgf_status wgf_list_finish(wgf_list *list, wgf_callback on_ready, void *user);
+
+// Runs the list as one compute pass. WGF_PENDING until the list is ready.
+WGF_API wgf_status wgf_list_submit(wgf_list *list);
+
+// Runs the list `repeats` times in one pass, and stores the GPU time of the whole pass in *seconds, which must last
+// until the callback. Needs WGF_FEATURE_TIMESTAMPS.
+WGF_API wgf_status wgf_list_time(wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done, void *user);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

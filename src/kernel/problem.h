@@ -1,0 +1,43 @@
+// A desc after checking: its defaults filled in, and its tensors laid out. It knows nothing of any device.
+#ifndef WGF_KERNEL_PROBLEM_H
+#define WGF_KERNEL_PROBLEM_H
+
+#include "base/error.h"
+#include "kernel/tensor.h"
+
+enum { WGF_MAX_SLOTS = 12, WGF_MAX_AXES = 5, WGF_MAX_DESC_BYTES = 512 };
+
+// An axis along which a problem can be cut into pieces, and the part of it that this piece has.
+typedef struct wgf_axis {
+    uint64_t total, first, count;
+} wgf_axis;
+
+typedef struct wgf_problem {
+    const struct wgf_op *op;
+    void *desc;                        // the operator's own struct
+    wgf_tensor stored[WGF_MAX_SLOTS];  // by slot, as the operator's public header gives them
+    wgf_tensor tensors[WGF_MAX_SLOTS]; // by slot, as kernels see them: unpacked, and with axes in one order
+    wgf_axis axes[WGF_MAX_AXES];       // numbered by the operator, from 1. Pieces step through the last one fastest
+} wgf_problem;
+
+// Checks `desc`, which is of operator `op`. Free the problem after success only.
+wgf_status wgf_problem_init(wgf_problem *problem, const struct wgf_op *op, const wgf_desc *desc, wgf_error *error);
+void wgf_problem_free(wgf_problem *problem);
+
+// ---- For an operator's `describe`
+
+// Makes a slot present, with the strides that the desc gives it. Returns the kernels' tensor, to be rearranged.
+#define WGF_DECLARE(problem, slot, dtype, ...)                                                                         \
+    wgf_problem_declare(problem, slot, dtype, (const uint64_t[]){__VA_ARGS__},                                         \
+                        sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
+wgf_tensor *wgf_problem_declare(wgf_problem *problem, uint32_t slot, uint32_t dtype, const uint64_t *shape,
+                                size_t rank);
+
+// Lets the problem be cut along `axis`, of `total` steps. A tensor's axis that follows it has a whole multiple of that.
+void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total);
+
+// Refuses a desc: "attention: " and then the sentence.
+#define wgf_invalid(problem, error, format, ...)                                                                       \
+    wgf_fail(error, WGF_INVALID, "%s: " format, (problem)->op->name, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,59 @@
+// The values that templates compute with. Lists and dicts live in an arena, whose `failed` tells of lack of memory.
+#ifndef WGF_TEMPLATE_VALUE_H
+#define WGF_TEMPLATE_VALUE_H
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef enum jinja_type {
+    JINJA_UNDEFINED,
+    JINJA_NONE,
+    JINJA_BOOL,
+    JINJA_INT,
+    JINJA_FLOAT,
+    JINJA_STRING,
+    JINJA_LIST,
+    JINJA_DICT,
+    JINJA_FUNCTION,
+} jinja_type;
+
+typedef struct jinja_value jinja_value;
+
+typedef wgf_status (*jinja_function)(const jinja_value *arguments, size_t count, jinja_value *result, wgf_error *error);
+
+// The items of a list or dict, in the order of their insertion.
+typedef struct jinja_items {
+    jinja_value *values;
+    const char **keys; // a dict's
+    size_t count, capacity;
+} jinja_items;
+
+struct jinja_value {
+    jinja_type type;
+    union {
+        bool boolean;
+        int64_t integer;
+        double number;
+        const char *string;
+        jinja_items *items;
+        jinja_function function;
+    };
+};
+
+jinja_value jinja_none(void);
+jinja_value jinja_bool(bool boolean);
+jinja_value jinja_int(int64_t integer);
+jinja_value jinja_float(double number);
+jinja_value jinja_string(const char *string); // borrowed, as keys are
+jinja_value jinja_callable(jinja_function function);
+jinja_value jinja_list(wgf_arena *arena);
+jinja_value jinja_dict(wgf_arena *arena);
+
+// Both do nothing to a list or dict that could not be allocated.
+void jinja_append(wgf_arena *arena, jinja_value list, jinja_value item);
+void jinja_set(wgf_arena *arena, jinja_value dict, const char *key, jinja_value item);
+
+// JINJA_UNDEFINED if there is no such key.
+jinja_value jinja_get(jinja_value dict, const char *key);
+
+#endif
