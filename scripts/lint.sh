@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# lint.sh [STEP...] runs the named linters, or all, and ends with "N passed, N failed". `make lint` prepares for it.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+
+python=${WGFLASH_DEPS:-.deps}/venv/bin/python
+build=${WGFLASH_BUILD:-build}
+c_folders=(cli examples include src tests)
+
+lint_clang_format() {
+    find "${c_folders[@]}" -name '*.[ch]' -exec clang-format --dry-run -Werror {} +
+}
+
+lint_clang_tidy() {
+    find "${c_folders[@]}" -name '*.c' -print0 |
+        xargs -0 -n 4 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p "$build" 2>&1 |
+        sed '/ warnings* generated\.$/d'
+}
+
+lint_ruff() { "$python" -m ruff check --quiet; }
+
+lint_ruff_format() { "$python" -m ruff format --quiet --diff; }
+
+lint_mypy() {
+    find . \( -path './.*' -o -path './build*' -o -path ./tests \) -prune -o -name '*.py' \
+        -exec "$python" -m mypy --no-error-summary {} +
+}
+
+lint_shellcheck() { shellcheck -x .ci/run scripts/*.sh; }
+
+(($# > 0)) || set -- clang_format clang_tidy ruff ruff_format mypy shellcheck
+failed=0
+for step in "$@"; do
+    if "lint_$step"; then
+        echo "$step: passed"
+    else
+        echo "$step: FAILED"
+        failed=$((failed + 1))
+    fi
+done
+echo "lint: $(($# - failed)) passed, $failed failed"
+((failed == 0))
