@@ -11,3 +11,8 @@ foreach(source IN LISTS driver_sources)
     target_link_libraries(driver_${name} PRIVATE $<TARGET_NAME_IF_EXISTS:lab> $<TARGET_NAME_IF_EXISTS:formats>
                           $<TARGET_NAME_IF_EXISTS:models> core PkgConfig::driver_jansson ${CMAKE_DL_LIBS})
 endforeach()
+
+# tests/test_install.py links and runs the examples. Compiling them here gives them our warnings and clang-tidy.
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+add_library(example_objects OBJECT ${example_sources})
+target_include_directories(example_objects SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
