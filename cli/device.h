@@ -1,0 +1,30 @@
+// The options of every command that touches a GPU.
+#ifndef WGF_CLI_DEVICE_H
+#define WGF_CLI_DEVICE_H
+
+#include "base/text.h"
+#include "cli.h"
+#include "kernel/op.h"
+
+extern const cli_option cli_gpu_options[];
+
+// Indexed by the number of a WGF_FEATURE_ bit, and ended by NULL.
+extern const char *const cli_feature_names[];
+
+// As cli_open_context, but forces nothing.
+wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context, wgf_error *error);
+
+// Reads --variant, which some operator must have.
+wgf_status cli_read_variant(const cli_arguments *arguments, const char **variant, wgf_error *error);
+
+// Joins every --set into `knobs`, all of which some one operator must have.
+wgf_status cli_read_knobs(const cli_arguments *arguments, wgf_text *knobs, wgf_error *error);
+
+// What a choice means for one operator: itself, or NULL where it is meant for other operators.
+const char *cli_variant_for(const wgf_op *op, const char *variant);
+const char *cli_knobs_for(const wgf_op *op, const char *knobs);
+
+// Passes a status on, with the context's sentence if it is a failure.
+wgf_status cli_context_status(wgf_context *context, wgf_status status, wgf_error *error);
+
+#endif
