@@ -1,5 +1,6 @@
 // A subset of Jinja. It renders as Python's jinja2 does with trim_blocks, lstrip_blocks, keep_trailing_newline and
-// StrictUndefined, and refuses by name what it lacks.
+// StrictUndefined, and refuses by name what it lacks. Templates need not be trusted: time, memory and depth are
+// bounded. A mistake in a template is WGF_INVALID; what lies beyond the subset or a bound is WGF_UNSUPPORTED.
 #ifndef WGF_TEMPLATE_TEMPLATE_H
 #define WGF_TEMPLATE_TEMPLATE_H
 

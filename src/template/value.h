@@ -15,7 +15,14 @@ typedef enum jinja_type {
     JINJA_LIST,
     JINJA_DICT,
     JINJA_FUNCTION,
+    // Only a running template makes these.
+    JINJA_MACRO,
+    JINJA_MODULE,
+    JINJA_LOOP,
 } jinja_type;
+
+// The Python type that a JINJA_LIST stands for. They print, compare and add differently.
+typedef enum jinja_sequence { JINJA_PLAIN_LIST, JINJA_TUPLE, JINJA_RANGE, JINJA_DICT_VIEW } jinja_sequence;
 
 typedef struct jinja_value jinja_value;
 
@@ -24,8 +31,10 @@ typedef wgf_status (*jinja_function)(const jinja_value *arguments, size_t count,
 // The items of a list or dict, in the order of their insertion.
 typedef struct jinja_items {
     jinja_value *values;
-    const char **keys; // a dict's
+    const char **keys;       // a dict's
+    jinja_value *other_keys; // where keys[i] is NULL: a dict written in a template may have numbers for keys
     size_t count, capacity;
+    jinja_sequence sequence;
 } jinja_items;
 
 struct jinja_value {
@@ -34,9 +43,12 @@ struct jinja_value {
         bool boolean;
         int64_t integer;
         double number;
-        const char *string;
+        const char *string; // UTF-8. For JINJA_UNDEFINED, what was asked for, or NULL
         jinja_items *items;
         jinja_function function;
+        const struct jinja_macro *macro;
+        const struct jinja_scope *module;
+        const struct jinja_loop *loop;
     };
 };
 
