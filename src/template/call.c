@@ -1,4 +1,5 @@
 // Calls of macros, functions, methods and filters, and the matching of arguments to parameters.
+#include "base/array.h"
 #include "template/filters.h"
 #include "template/interpreter.h"
 
@@ -76,6 +77,14 @@ static bool is_own_function(jinja_value dict, const char *name) {
     return type == JINJA_MACRO || type == JINJA_FUNCTION;
 }
 
+static bool is_jinja_function(const char *name) {
+    static const char *const names[] = {"cycler", "dict", "joiner", "lipsum", "namespace"};
+    for (size_t i = 0; i < WGF_COUNT(names); i++) {
+        if (strcmp(name, names[i]) == 0) return true;
+    }
+    return false;
+}
+
 jinja_value jinja_evaluate_call(jinja_run *run, const jinja_scope *scope, const jinja_node *node) {
     const jinja_node *target = node->left;
     bool is_attribute = target->kind == NODE_ATTRIBUTE;
@@ -92,8 +101,11 @@ jinja_value jinja_evaluate_call(jinja_run *run, const jinja_scope *scope, const 
     if (callee.type == JINJA_MACRO) return call_macro(run, scope, callee.macro, node->items);
     if (callee.type == JINJA_FUNCTION)
         return call_function(run, callee.function, positional_arguments(run, scope, node->items));
-    if (callee.type == JINJA_UNDEFINED && callee.string && strcmp(callee.string, "range") == 0) {
+    if (callee.type == JINJA_RANGE_FUNCTION) {
         return jinja_range(run, positional_arguments(run, scope, node->items));
+    }
+    if (callee.type == JINJA_UNDEFINED && target->kind == NODE_NAME && is_jinja_function(target->name)) {
+        return jinja_fail(run, WGF_UNSUPPORTED, "the function '%s' is not supported", target->name);
     }
     jinja_require(run, callee);
     return jinja_fail(run, WGF_INVALID, "%s cannot be called", jinja_describe(callee));

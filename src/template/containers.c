@@ -108,11 +108,12 @@ static bool is_indexable(jinja_value value) {
 }
 
 jinja_value jinja_index(jinja_run *run, jinja_value object, jinja_value key) {
-    if (!jinja_require(run, object) || !jinja_require(run, key)) return jinja_undefined(NULL);
+    if (!jinja_require(run, object) || jinja_is_omitted(key)) return jinja_undefined(NULL);
     if (object.type == JINJA_DICT) {
         const jinja_value *item = can_be_key(key) ? jinja_find_key(run, object.items, key) : NULL;
         return item ? *item : jinja_undefined(NULL);
     }
+    if (key.type == JINJA_UNDEFINED) return key; // so that an error names the cause
     if (key.type == JINJA_STRING) return jinja_attribute(run, object, key.string);
     if (!is_indexable(object) || !jinja_is_integer(key)) return jinja_undefined(NULL);
     jinja_items items = jinja_iterate(run, object);

@@ -37,6 +37,7 @@ const char *jinja_describe(jinja_value value) {
     case JINJA_STRING: return "a string";
     case JINJA_LIST: return sequences[value.items->sequence];
     case JINJA_DICT: return "a dict";
+    case JINJA_RANGE_FUNCTION:
     case JINJA_FUNCTION: return "a function";
     case JINJA_MACRO: return "a macro";
     case JINJA_MODULE: return "an imported template";

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-enum { MAX_SOURCE_BYTES = 1 << 20, MAX_NAME_BYTES = 128 };
+// The length of the source bounds the tree, which takes up to some 150 bytes for each of its bytes.
+enum { MAX_SOURCE_BYTES = 256 << 10, MAX_NAME_BYTES = 128 };
 
 void jinja_lexer_fail(jinja_lexer *lexer, wgf_status status, const char *format, ...) {
     lexer->token.kind = TOKEN_END;
@@ -269,7 +270,7 @@ static const char *with_plain_newlines(jinja_lexer *lexer, const char *source) {
 void jinja_lexer_start(jinja_lexer *lexer, const char *source, jinja_place place, wgf_arena *arena, wgf_error *error) {
     *lexer = (jinja_lexer){.token.place = place, .closer = place.line > 0 ? NULL : "", .arena = arena, .error = error};
     if (strlen(source) > MAX_SOURCE_BYTES) {
-        jinja_lexer_fail(lexer, WGF_UNSUPPORTED, "the text is longer than %d MiB", MAX_SOURCE_BYTES >> 20);
+        jinja_lexer_fail(lexer, WGF_UNSUPPORTED, "the text is longer than %d KiB", MAX_SOURCE_BYTES >> 10);
         source = "";
     }
     lexer->source = with_plain_newlines(lexer, source);

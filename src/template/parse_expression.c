@@ -44,7 +44,7 @@ static jinja_node *parse_name(jinja_parser *parser) {
 
 static jinja_node *parse_container(jinja_parser *parser, jinja_node_kind kind, const char *bracket) {
     jinja_node *node = jinja_new_node(parser, kind);
-    for (jinja_node **end = &node->items; jinja_more_items(parser, !node->items, bracket);) {
+    for (jinja_node **end = &node->items; jinja_more_items(parser, end == &node->items, bracket);) {
         end = jinja_link(end, jinja_parse_expression(parser));
         if (kind != NODE_DICT) continue;
         jinja_expect(parser, ":");
@@ -72,7 +72,7 @@ static jinja_node *parse_primary(jinja_parser *parser) {
 static jinja_node *parse_arguments(jinja_parser *parser) {
     jinja_node *arguments = NULL;
     const char *keyword = NULL;
-    for (jinja_node **end = &arguments; jinja_more_items(parser, !arguments, ")");) {
+    for (jinja_node **end = &arguments; jinja_more_items(parser, end == &arguments, ")");) {
         if (jinja_at(parser, "*") || jinja_at(parser, "**")) {
             jinja_lexer_fail(&parser->lexer, WGF_UNSUPPORTED, "unpacking arguments with '*' is not supported");
         }

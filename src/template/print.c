@@ -52,7 +52,9 @@ static void print_quoted(jinja_run *run, const char *string) {
 static void print_item(jinja_run *run, jinja_value item) {
     if (item.type == JINJA_STRING) {
         print_quoted(run, item.string);
-    } else if (jinja_require(run, item)) {
+    } else if (item.type == JINJA_UNDEFINED) {
+        jinja_write_string(run, "Undefined");
+    } else {
         jinja_print(run, item);
     }
 }

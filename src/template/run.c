@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-// A shader takes some ten thousand steps and a few hundred KiB.
+// A step is a node evaluated, an item visited, or a few bytes of text handled.
 enum {
     MAX_STEPS = 20000000,
-    MAX_DEPTH = 400,
+    MAX_DEPTH = 256, // takes under 128 KiB of stack when optimized
     MAX_MEMORY_BYTES = 64 << 20,
     MAX_TEXT_BYTES = 16 << 20,
     BYTES_PER_STEP = 16,

@@ -63,7 +63,8 @@ jinja_value jinja_look_up(jinja_run *run, const jinja_scope *scope, const char *
     }
     if (run->globals.type == JINJA_DICT) run->steps += run->globals.items->count / 8;
     jinja_value global = jinja_get(run->globals, name);
-    return global.type == JINJA_UNDEFINED ? jinja_undefined(name) : global;
+    if (global.type != JINJA_UNDEFINED) return global;
+    return strcmp(name, "range") == 0 ? (jinja_value){.type = JINJA_RANGE_FUNCTION} : jinja_undefined(name);
 }
 
 jinja_value jinja_look_up_export(jinja_run *run, const jinja_scope *module, const char *name) {

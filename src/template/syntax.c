@@ -1,5 +1,7 @@
 #include "template/syntax.h"
 
+#include "template/unicode.h"
+
 #include <stdio.h>
 
 const char *jinja_operator_symbol(jinja_operator op) {
@@ -16,4 +18,5 @@ void jinja_report(wgf_error *error, wgf_status status, jinja_place place, const 
     } else {
         wgf_error_set(error, status, "in \"%.200s\": %s", place.template_name, sentence);
     }
+    jinja_make_printable(error->message);
 }

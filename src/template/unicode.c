@@ -1,5 +1,7 @@
 #include "template/unicode.h"
 
+#include <string.h>
+
 static bool is_continuation(char c) {
     return ((unsigned char)c & 0xC0U) == 0x80;
 }
@@ -63,4 +65,16 @@ size_t jinja_encode_character(uint32_t code_point, char *bytes) {
     }
     bytes[0] = (char)(lead[size] | code_point);
     return size;
+}
+
+void jinja_make_printable(char *sentence) {
+    while (*sentence) {
+        char whole[4];
+        size_t size = jinja_character_size(sentence);
+        if (jinja_encode_character(decode(sentence), whole) != size || memcmp(whole, sentence, size) != 0) {
+            memset(sentence, '?', size);
+        }
+        if ((unsigned char)*sentence < ' ') *sentence = ' ';
+        sentence += size;
+    }
 }

@@ -19,6 +19,9 @@ const char *jinja_trim_end(const char *start, const char *end);
 // Writes up to four bytes, and gives their number.
 size_t jinja_encode_character(uint32_t code_point, char *bytes);
 
+// Makes one clean line of a sentence that quotes a template, and may have cut a character short in doing so.
+void jinja_make_printable(char *sentence);
+
 static inline bool jinja_is_digit(char c) {
     return c >= '0' && c <= '9';
 }

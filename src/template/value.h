@@ -19,6 +19,7 @@ typedef enum jinja_type {
     JINJA_MACRO,
     JINJA_MODULE,
     JINJA_LOOP,
+    JINJA_RANGE_FUNCTION,
 } jinja_type;
 
 // The Python type that a JINJA_LIST stands for. They print, compare and add differently.
