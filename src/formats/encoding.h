@@ -20,6 +20,11 @@ size_t wgf_encoding_decode(wgf_encoding encoding, const void *bytes, size_t leng
 // The offset of the first byte that is not valid UTF-8, or `length`.
 size_t wgf_utf8_valid_length(const char *text, size_t length);
 
+// Whether a byte is not the first of its character.
+static inline bool wgf_utf8_continues(char byte) {
+    return (byte & 0xC0) == 0x80;
+}
+
 void wgf_utf8_append(wgf_text *text, int32_t code_point);
 
 // Reads the character at *at, and moves past it. An invalid byte reads as U+FFFD.
