@@ -7,11 +7,12 @@
 
 enum { WGF_MAX_KNOBS = 12, WGF_MAX_KNOB_VALUES = 12 };
 
-struct wgf_launch;
+struct wgf_launches;
 
 typedef struct wgf_slot {
     const char *name; // NULL ends a table
     bool output;
+    bool steers; // its values decide which barriers a workgroup reaches
     // For an input, bits of the output slots that can take its exact place with no copy, because the invocation that
     // writes an element is the only one to read it.
     uint32_t in_place;
@@ -38,8 +39,8 @@ typedef struct wgf_variant {
     void (*choose_knobs)(wgf_job *job);
     const char *(*refuse)(const wgf_job *job); // why it cannot run the job, or NULL. Optional
     const char *(*avoid)(const wgf_job *job);  // why it should run only when forced, or NULL. Optional
-    // Fills in the launch for job->problem, which may be one piece of the problem that the knobs were chosen for.
-    void (*build)(const wgf_job *job, struct wgf_launch *launch);
+    // Adds the launches for job->problem, which may be one piece of the problem that the knobs were chosen for.
+    void (*build)(const wgf_job *job, struct wgf_launches *launches);
 } wgf_variant;
 
 typedef struct wgf_op {

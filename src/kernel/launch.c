@@ -1,0 +1,76 @@
+#include "kernel/launch.h"
+
+#include "base/sizes.h"
+
+#include <assert.h>
+#include <string.h>
+
+wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups) {
+    assert(launches->count < WGF_MAX_LAUNCHES);
+    wgf_launch *launch = &launches->items[launches->count++];
+    *launch = (wgf_launch){
+        .shader = shader,
+        .workgroups = workgroups,
+        .arena = &launches->arena,
+        .values = jinja_dict(&launches->arena),
+    };
+    const wgf_problem *problem = launches->job->problem;
+    for (const wgf_slot *slot = problem->op->slots; slot->name; slot++) {
+        uint32_t index = launch->operand_count++;
+        launch->operands[index] = (wgf_operand){slot->name, problem->tensors[index], slot->output, slot->steers};
+    }
+    const wgf_knob *knobs = launches->variant->knobs;
+    for (size_t i = 0; knobs[i].name; i++)
+        wgf_launch_int(launch, knobs[i].name, launches->job->knobs[i]);
+    return launch;
+}
+
+wgf_tensor wgf_launch_scratch(wgf_launches *launches, uint32_t dtype, const uint64_t *shape, uint32_t rank) {
+    wgf_tensor tensor = {.dtype = dtype, .slot = WGF_SCRATCH_SLOT, .rank = rank};
+    uint64_t elements = 1;
+    for (uint32_t axis = rank; axis-- > 0;) {
+        tensor.shape[axis] = shape[axis];
+        tensor.strides[axis] = elements;
+        elements *= shape[axis];
+    }
+    tensor.offset = launches->scratch_bytes / wgf_dtype_bytes(dtype);
+    launches->scratch_bytes += wgf_round_up(wgf_tensor_span_bytes(&tensor), launches->job->caps->storage_alignment);
+    return tensor;
+}
+
+void wgf_launch_operand(wgf_launch *launch, const char *name, wgf_tensor tensor, bool written) {
+    assert(launch->operand_count < WGF_MAX_OPERANDS);
+    launch->operands[launch->operand_count++] = (wgf_operand){.name = name, .tensor = tensor, .written = written};
+}
+
+void wgf_launch_int(wgf_launch *launch, const char *name, uint64_t value) {
+    jinja_set(launch->arena, launch->values, name, jinja_int((int64_t)value));
+}
+
+void wgf_launch_flag(wgf_launch *launch, const char *name, bool value) {
+    jinja_set(launch->arena, launch->values, name, jinja_bool(value));
+}
+
+void wgf_launch_name(wgf_launch *launch, const char *name, const char *value) {
+    jinja_set(launch->arena, launch->values, name, jinja_string(value));
+}
+
+static void add_uniform(wgf_launch *launch, const char *name, const char *type, uint32_t bits) {
+    assert(launch->uniform_count < WGF_MAX_UNIFORMS);
+    launch->uniforms[launch->uniform_count++] = (wgf_uniform){name, type, bits};
+}
+
+void wgf_launch_u32(wgf_launch *launch, const char *name, uint64_t value) {
+    add_uniform(launch, name, "u32", (uint32_t)value);
+}
+
+void wgf_launch_f32(wgf_launch *launch, const char *name, float value) {
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    add_uniform(launch, name, "f32", bits);
+}
+
+void wgf_launch_rows(wgf_launch *launch, const wgf_axis *rows) {
+    wgf_launch_u32(launch, "first_row", rows->first);
+    wgf_launch_u32(launch, "rows", rows->count);
+}

@@ -1,0 +1,77 @@
+#include "planner/dispatch.h"
+
+#include <string.h>
+
+static const char *const word_names[] = {"vec4u", "u32", "f16", "atomic<u32>"};
+static const char *const access_names[] = {"empty", "runs", "pairs", "elements"};
+
+static jinja_value describe_bindings(wgf_arena *arena, const wgf_bindings *bindings) {
+    jinja_value list = jinja_list(arena);
+    for (const wgf_binding *binding = bindings->items; binding < bindings->items + bindings->count; binding++) {
+        jinja_value item = jinja_dict(arena);
+        jinja_set(arena, item, "word", jinja_string(word_names[binding->word]));
+        jinja_set(arena, item, "writable", jinja_bool(binding->writable));
+        jinja_append(arena, list, item);
+    }
+    return list;
+}
+
+// A dict by name, in which an absent tensor is none. Appends the uniforms of the others.
+static jinja_value describe_tensors(wgf_dispatch *dispatch, const wgf_launch *launch) {
+    wgf_arena *arena = launch->arena;
+    jinja_value tensors = jinja_dict(arena);
+    for (uint32_t i = 0; i < launch->operand_count; i++) {
+        const wgf_operand *operand = &launch->operands[i];
+        const wgf_tensor *tensor = &operand->tensor;
+        const struct wgf_bound *bound = &dispatch->bindings.operands[i];
+        jinja_value item = tensor->dtype ? jinja_dict(arena) : jinja_none();
+        jinja_set(arena, tensors, operand->name, item);
+        if (!tensor->dtype) continue;
+        jinja_set(arena, item, "dtype", jinja_string(wgf_dtype_names[tensor->dtype]));
+        jinja_set(arena, item, "rank", jinja_int(tensor->rank));
+        jinja_set(arena, item, "access", jinja_string(access_names[bound->access]));
+        jinja_set(arena, item, "binding", jinja_int(bound->binding));
+        jinja_set(arena, item, "written", jinja_bool(operand->written));
+
+        uint32_t *words = dispatch->uniforms + dispatch->uniform_words;
+        for (uint32_t axis = 0; axis < tensor->rank; axis++)
+            words[axis] = tensor->shape[axis] > 1 ? (uint32_t)tensor->strides[axis] : 0;
+        words[WGF_MAX_RANK] = bound->offset;
+        dispatch->uniform_words += WGF_TENSOR_WORDS;
+    }
+    return tensors;
+}
+
+// A dict of types by name. Appends the values.
+static jinja_value describe_uniforms(wgf_dispatch *dispatch, const wgf_launch *launch) {
+    jinja_value types = jinja_dict(launch->arena);
+    for (const wgf_uniform *uniform = launch->uniforms; uniform < launch->uniforms + launch->uniform_count; uniform++) {
+        jinja_set(launch->arena, types, uniform->name, jinja_string(uniform->type));
+        dispatch->uniforms[dispatch->uniform_words++] = uniform->bits;
+    }
+    return types;
+}
+
+wgf_status wgf_dispatch_render(wgf_dispatch *dispatch, const wgf_launch *launch, const wgf_caps *caps,
+                               jinja_environment *templates, wgf_error *error) {
+    // Rows of equal width leave fewer surplus workgroups than there are rows.
+    dispatch->grid[1] = (uint32_t)wgf_ceil_div(launch->workgroups, caps->max_workgroups_per_axis);
+    dispatch->grid[0] = (uint32_t)wgf_ceil_div(launch->workgroups, dispatch->grid[1]);
+
+    // The order of the words is that of `Params` in wgsl/prelude.wgsl.jinja.
+    wgf_arena *arena = launch->arena;
+    memset(dispatch->uniforms, 0, sizeof dispatch->uniforms);
+    dispatch->uniform_words = 0;
+    jinja_set(arena, launch->values, "tensors", describe_tensors(dispatch, launch));
+    jinja_set(arena, launch->values, "uniforms", describe_uniforms(dispatch, launch));
+    dispatch->uniforms[dispatch->uniform_words++] = dispatch->grid[0];
+    dispatch->uniforms[dispatch->uniform_words++] = (uint32_t)launch->workgroups;
+    dispatch->uniform_words = (uint32_t)wgf_round_up(dispatch->uniform_words, 4);
+    jinja_set(arena, launch->values, "bindings", describe_bindings(arena, &dispatch->bindings));
+    jinja_set(arena, launch->values, "implicit_subgroups", jinja_bool(caps->implicit_subgroups));
+    if (arena->failed) return wgf_fail_memory(error);
+
+    dispatch->shader = launch->shader;
+    dispatch->values = launch->values;
+    return jinja_render(templates, launch->shader, launch->values, &dispatch->wgsl, error);
+}

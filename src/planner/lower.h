@@ -1,0 +1,21 @@
+// From a chosen variant and the places of its views to dispatches. Pure, so any device can be planned for on any host.
+#ifndef WGF_PLANNER_LOWER_H
+#define WGF_PLANNER_LOWER_H
+
+#include "planner/dispatch.h"
+#include "planner/select.h"
+
+typedef struct wgf_lowering {
+    const wgf_caps *caps;
+    jinja_environment *templates;
+    // Receives each dispatch in order. It lasts only for the call.
+    wgf_status (*emit)(const wgf_dispatch *dispatch, void *user, wgf_error *error);
+    void *user;
+    uint64_t owned_bytes[WGF_OWNER_COUNT]; // start from 0; receives the sizes needed of the list's own buffers
+} wgf_lowering;
+
+// `views` has WGF_MAX_SLOTS places, each large enough for its slot's tensor.
+wgf_status wgf_lower(wgf_lowering *lowering, const wgf_problem *problem, const wgf_choice *choice,
+                     const wgf_place *views, wgf_error *error);
+
+#endif

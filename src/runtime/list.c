@@ -1,0 +1,252 @@
+// The public functions on lists. A WebGPU command buffer can be submitted only once, so a list is our own array of
+// pipelines, bind groups and grids, encoded anew for each run.
+#include "base/array.h"
+#include "runtime/context.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// One dispatch, as it is kept until its bind group can be made.
+typedef struct step {
+    wgf_pipeline *pipeline;
+    wgf_binding bindings[WGF_MAX_OPERANDS];
+    uint64_t uniforms_at, uniform_bytes;
+    uint32_t grid[2];
+} step;
+
+struct wgf_list {
+    wgf_context *context;
+    bool finished;
+    wgf_error state; // once finished: WGF_PENDING, and then how that ended
+
+    step *steps;
+    size_t count, capacity;
+    wgf_text uniforms;                     // each step has a slice of its own
+    uint64_t owned_bytes[WGF_OWNER_COUNT]; // steps run in turn, so they share these buffers
+
+    wgf_buffer *uniform_buffer, *owned[WGF_OWNER_COUNT];
+    wgf_command *commands;
+};
+
+wgf_status wgf_list_create(wgf_context *context, wgf_list **list) {
+    if (list) *list = NULL;
+    WGF_TRY(wgf_context_check(context));
+    if (!list) return wgf_refuse_null(context, "wgf_list_create", "list");
+    *list = calloc(1, sizeof **list);
+    if (!*list) return wgf_fail_memory(&context->error);
+    (*list)->context = context;
+    return WGF_OK;
+}
+
+static void drop_steps_from(wgf_list *list, size_t first) {
+    for (; list->count > first; list->count--) {
+        const step *last = &list->steps[list->count - 1];
+        for (uint32_t i = 0; i < last->pipeline->storage_count; i++) {
+            wgf_buffer *buffer = last->bindings[i].start.buffer;
+            if (buffer) wgf_driver_drop_buffer(list->context->driver, buffer);
+        }
+        last->pipeline->users--;
+        list->uniforms.length = last->uniforms_at;
+    }
+}
+
+void wgf_list_release(wgf_list *list) {
+    if (!list) return;
+    wgf_driver *driver = list->context->driver;
+    wgf_context_cancel(list->context, list);
+    for (size_t i = 0; list->commands && i < list->count; i++)
+        wgf_driver_release_bind_group(driver, list->commands[i].group);
+    drop_steps_from(list, 0);
+    wgf_driver_release_buffer(driver, list->uniform_buffer);
+    for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++)
+        wgf_driver_release_buffer(driver, list->owned[owner]);
+    wgf_text_free(&list->uniforms);
+    free(list->commands);
+    free(list->steps);
+    free(list);
+}
+
+// ---- Adding
+
+static wgf_status place_view(wgf_context *context, const wgf_problem *problem, uint32_t slot, wgf_view view,
+                             wgf_place *place) {
+    const wgf_tensor *tensor = &problem->stored[slot];
+    const char *name = problem->op->slots[slot].name;
+    if (!tensor->dtype && view.buffer) {
+        return wgf_invalid(problem, &context->error, "%s has a view, but the desc does not ask for that tensor", name);
+    }
+    uint64_t bytes = wgf_tensor_span_bytes(tensor);
+    if (bytes == 0) return WGF_OK;
+    WGF_TRY(wgf_view_check(context, view, bytes, WGF_USE_STORAGE, problem->op->name, name));
+    if (view.offset % wgf_dtype_bytes(tensor->dtype) != 0) {
+        return wgf_invalid(problem, &context->error, "%s has offset %" PRIu64 ", which is no whole number of %s elements",
+                           name, view.offset, wgf_dtype_names[tensor->dtype]);
+    }
+    *place = (wgf_place){WGF_CALLERS_BUFFER, view.buffer, view.offset,
+                         wgf_driver_buffer_bytes(context->driver, view.buffer)};
+    return WGF_OK;
+}
+
+static wgf_status place_views(wgf_context *context, const wgf_problem *problem, const wgf_view *views, size_t count,
+                              wgf_place *places) {
+    size_t slot = 0;
+    for (; problem->op->slots[slot].name; slot++)
+        WGF_TRY(place_view(context, problem, (uint32_t)slot, slot < count ? views[slot] : (wgf_view){0}, &places[slot]));
+    for (; slot < count; slot++) {
+        if (views[slot].buffer) return wgf_invalid(problem, &context->error, "it has no slot %zu", slot);
+    }
+    return WGF_OK;
+}
+
+static wgf_status add_step(const wgf_dispatch *dispatch, void *user, wgf_error *error) {
+    wgf_list *list = user;
+    wgf_context *context = list->context;
+    step added = {
+        .uniforms_at = list->uniforms.length,
+        .uniform_bytes = dispatch->uniform_words * sizeof(uint32_t),
+        .grid = {dispatch->grid[0], dispatch->grid[1]},
+    };
+    wgf_text_append(&list->uniforms, dispatch->uniforms, added.uniform_bytes);
+    while (!list->uniforms.failed && list->uniforms.length % wgf_context_info(context)->caps->uniform_alignment != 0)
+        wgf_text_append(&list->uniforms, &(uint32_t){0}, sizeof(uint32_t));
+    if (list->uniforms.failed || !WGF_RESERVE(list->steps, list->capacity, list->count + 1)) return wgf_fail_memory(error);
+    added.pipeline = wgf_pipelines_use(&context->pipelines, dispatch);
+    if (!added.pipeline) return wgf_fail_memory(error);
+    for (uint32_t i = 0; i < dispatch->bindings.count; i++) {
+        added.bindings[i] = dispatch->bindings.items[i];
+        if (added.bindings[i].start.buffer) wgf_driver_hold_buffer(context->driver, added.bindings[i].start.buffer);
+    }
+    list->steps[list->count++] = added;
+    return WGF_OK;
+}
+
+static wgf_status check_unfinished(wgf_list *list, const char *function) {
+    if (!list) return WGF_INVALID;
+    WGF_TRY(wgf_context_check(list->context));
+    return list->finished ? wgf_fail(&list->context->error, WGF_INVALID, "%s: the list is finished", function) : WGF_OK;
+}
+
+wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *views, size_t view_count) {
+    WGF_TRY(check_unfinished(list, "wgf_list_add"));
+    wgf_context *context = list->context;
+    if (!plan || (!views && view_count > 0)) return wgf_refuse_null(context, "wgf_list_add", plan ? "views" : "plan");
+    if (plan->context != context) return wgf_fail(&context->error, WGF_INVALID, "wgf_list_add: the plan is another context's");
+    wgf_place places[WGF_MAX_SLOTS] = {0};
+    WGF_TRY(place_views(context, &plan->problem, views, view_count, places));
+
+    size_t count_before = list->count;
+    wgf_lowering lowering = {wgf_context_info(context)->caps, context->templates, add_step, list, {0}};
+    wgf_status status = wgf_lower(&lowering, &plan->problem, &plan->choice, places, &context->error);
+    if (status != WGF_OK) {
+        drop_steps_from(list, count_before);
+        return status;
+    }
+    for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++)
+        list->owned_bytes[owner] = wgf_max(list->owned_bytes[owner], lowering.owned_bytes[owner]);
+    return WGF_OK;
+}
+
+// ---- Finishing
+
+static wgf_status make_command(wgf_list *list, const step *from, wgf_command *command, wgf_error *error) {
+    wgf_driver *driver = list->context->driver;
+    WGF_TRY(wgf_pipeline_compile(from->pipeline, driver, error));
+    wgf_view views[WGF_MAX_OPERANDS + 1] = {{list->uniform_buffer, from->uniforms_at, from->uniform_bytes}};
+    for (uint32_t i = 0; i < from->pipeline->storage_count; i++) {
+        const wgf_place *start = &from->bindings[i].start;
+        wgf_buffer *buffer = start->owner == WGF_CALLERS_BUFFER ? start->buffer : list->owned[start->owner];
+        views[i + 1] = (wgf_view){buffer, start->offset, from->bindings[i].bytes};
+    }
+    *command = (wgf_command){.pipeline = from->pipeline->compiled, .grid = {from->grid[0], from->grid[1]}};
+    return wgf_driver_create_bind_group(driver, command->pipeline, views, from->pipeline->storage_count + 1,
+                                        &command->group, error);
+}
+
+static wgf_status make_commands(wgf_list *list, wgf_error *error) {
+    if (list->count == 0) return WGF_OK;
+    wgf_driver *driver = list->context->driver;
+    for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++) {
+        if (list->owned_bytes[owner] == 0) continue;
+        WGF_TRY(wgf_driver_create_buffer(driver, list->owned_bytes[owner], WGF_USE_STORAGE, &list->owned[owner], error));
+    }
+    const wgf_text *uniforms = &list->uniforms;
+    WGF_TRY(wgf_driver_create_buffer(driver, uniforms->length, WGF_USE_UNIFORM | WGF_USE_WRITE, &list->uniform_buffer,
+                                     error));
+    WGF_TRY(wgf_driver_write(driver, list->uniform_buffer, 0, uniforms->data, uniforms->length, error));
+    list->commands = calloc(list->count, sizeof *list->commands);
+    if (!list->commands) return wgf_fail_memory(error);
+    for (size_t i = 0; i < list->count; i++)
+        WGF_TRY(make_command(list, &list->steps[i], &list->commands[i], error));
+    return WGF_OK;
+}
+
+static wgf_status advance_compiling(wgf_task *task, wgf_error *error) {
+    wgf_list *list = task->subject;
+    for (size_t i = 0; i < list->count; i++) {
+        const wgf_pipeline *pipeline = list->steps[i].pipeline;
+        wgf_status status = wgf_event_status(pipeline->compiled, error);
+        if (status == WGF_PENDING) return status;
+        if (status == WGF_OK) continue;
+        wgf_error_set(error, status, "%s did not compile: %s", pipeline->shader, error->message);
+        list->state = *error;
+        return status;
+    }
+    list->state.status = WGF_OK;
+    return WGF_OK;
+}
+
+wgf_status wgf_list_finish(wgf_list *list, wgf_callback on_ready, void *user) {
+    WGF_TRY(check_unfinished(list, "wgf_list_finish"));
+    wgf_context *context = list->context;
+    list->finished = true;
+    wgf_error_set(&list->state, WGF_PENDING, "the list is still being compiled");
+    wgf_status status = make_commands(list, &context->error);
+    if (status == WGF_OK) {
+        status = wgf_context_start(
+            context, (wgf_task){.advance = advance_compiling, .subject = list, .callback = on_ready, .user = user});
+    }
+    if (status != WGF_OK) list->state = context->error;
+    return status;
+}
+
+// ---- Running
+
+static wgf_status check_ready(wgf_list *list, const char *function) {
+    if (!list) return WGF_INVALID;
+    wgf_error *error = &list->context->error;
+    WGF_TRY(wgf_context_check(list->context));
+    if (!list->finished) return wgf_fail(error, WGF_INVALID, "%s: call wgf_list_finish first", function);
+    if (list->state.status != WGF_OK) *error = list->state;
+    return list->state.status;
+}
+
+wgf_status wgf_list_encode(wgf_list *list, struct WGPUComputePassEncoderImpl *pass) {
+    WGF_TRY(check_ready(list, "wgf_list_encode"));
+    if (!pass) return wgf_refuse_null(list->context, "wgf_list_encode", "pass");
+    wgf_driver_encode(list->context->driver, pass, list->commands, list->count);
+    return WGF_OK;
+}
+
+wgf_status wgf_list_submit(wgf_list *list) {
+    WGF_TRY(check_ready(list, "wgf_list_submit"));
+    return wgf_driver_submit(list->context->driver, list->commands, list->count, &list->context->error);
+}
+
+static wgf_status advance_timing(wgf_task *task, wgf_error *error) {
+    WGF_TRY(wgf_event_status(task->event, error));
+    *(double *)task->subject = wgf_event_seconds(task->event);
+    return WGF_OK;
+}
+
+wgf_status wgf_list_time(wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done, void *user) {
+    WGF_TRY(check_ready(list, "wgf_list_time"));
+    wgf_context *context = list->context;
+    if (!seconds) return wgf_refuse_null(context, "wgf_list_time", "seconds");
+    *seconds = 0;
+    if (!(wgf_context_info(context)->caps->features & WGF_FEATURE_TIMESTAMPS)) {
+        return wgf_fail(&context->error, WGF_UNSUPPORTED, "wgf_list_time: the device has no timestamp queries");
+    }
+    wgf_task task = {.advance = advance_timing, .subject = seconds, .callback = on_done, .user = user};
+    WGF_TRY(wgf_driver_time(context->driver, list->commands, list->count, repeats, &task.event, &context->error));
+    return wgf_context_start(context, task);
+}

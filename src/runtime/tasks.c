@@ -1,0 +1,84 @@
+// Background work, and the one place where callbacks run.
+#include "runtime/context.h"
+
+#include <stdlib.h>
+
+wgf_status wgf_context_start(wgf_context *context, wgf_task task) {
+    wgf_task **end = &context->tasks;
+    while (*end)
+        end = &(*end)->next;
+    *end = malloc(sizeof task);
+    if (!*end) {
+        wgf_event_release(task.event);
+        return wgf_fail_memory(&context->error);
+    }
+    **end = task;
+    return WGF_OK;
+}
+
+static void remove_task(wgf_task **link) {
+    wgf_task *task = *link;
+    *link = task->next;
+    wgf_event_release(task->event);
+    free(task);
+}
+
+void wgf_context_cancel(wgf_context *context, const void *subject) {
+    for (wgf_task **link = &context->tasks; *link;) {
+        if ((*link)->subject == subject) {
+            remove_task(link);
+        } else {
+            link = &(*link)->next;
+        }
+    }
+}
+
+// Ends the oldest task that is due, and says whether there was one. Its callback may change the queue in any way.
+static bool end_a_task(wgf_context *context) {
+    for (wgf_task **link = &context->tasks; *link; link = &(*link)->next) {
+        wgf_error error = {0};
+        wgf_status status = (*link)->advance(*link, &error);
+        if (status == WGF_PENDING) continue;
+        wgf_task ended = **link;
+        remove_task(link);
+        if (status != WGF_OK) context->error = error;
+        if (status != WGF_OK && context->late.status == WGF_OK) context->late = error;
+        if (ended.callback) ended.callback(status, status == WGF_OK ? "" : error.message, ended.user);
+        return true;
+    }
+    return false;
+}
+
+static wgf_status poll_once(wgf_context *context, bool *progressed) {
+    if (!context || !context->driver) return wgf_context_check(context);
+    if (context->polling) return wgf_fail(&context->error, WGF_INVALID, "wgf_poll or wgf_wait was called in a callback");
+    bool busy = wgf_driver_poll(context->driver);
+    context->polling = true;
+    while (end_a_task(context))
+        *progressed = true;
+    context->polling = false;
+    // A callback may have submitted more work.
+    if (*progressed && !context->tasks) busy = wgf_driver_poll(context->driver);
+    if (busy || context->tasks) return WGF_PENDING;
+
+    wgf_status status = context->late.status;
+    if (status != WGF_OK) context->error = context->late;
+    if (status == WGF_OK) status = wgf_driver_late_failure(context->driver, &context->error);
+    context->late.status = WGF_OK;
+    return status != WGF_OK ? status : wgf_context_check(context);
+}
+
+wgf_status wgf_poll(wgf_context *context) {
+    bool progressed = false;
+    return poll_once(context, &progressed);
+}
+
+wgf_status wgf_wait(wgf_context *context) {
+    for (uint32_t idle_polls = 0;;) {
+        bool progressed = false;
+        wgf_status status = poll_once(context, &progressed);
+        if (status != WGF_PENDING) return status;
+        idle_polls = progressed ? 0 : idle_polls + 1;
+        wgf_driver_pause(idle_polls);
+    }
+}
