@@ -26,4 +26,10 @@ static inline bool wgf_is_software(const wgf_caps *caps) {
     return caps->kind == WGF_ADAPTER_SOFTWARE;
 }
 
+// A workgroup size for kernels that have no reason to prefer another.
+static inline uint32_t wgf_usual_threads(const wgf_caps *caps) {
+    if (wgf_is_software(caps)) return 64;
+    return caps->max_workgroup_size < 256 ? 128 : 256;
+}
+
 #endif

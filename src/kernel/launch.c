@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <string.h>
 
-wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups) {
+wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups, uint32_t threads) {
     assert(launches->count < WGF_MAX_LAUNCHES);
     wgf_launch *launch = &launches->items[launches->count++];
     *launch = (wgf_launch){
@@ -17,11 +17,15 @@ wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t 
     const wgf_problem *problem = launches->job->problem;
     for (const wgf_slot *slot = problem->op->slots; slot->name; slot++) {
         uint32_t index = launch->operand_count++;
-        launch->operands[index] = (wgf_operand){slot->name, problem->tensors[index], slot->output, slot->steers};
+        launch->operands[index] = (wgf_operand){slot->name, problem->tensors[index], slot->output, slot->steers, slot->by_elements};
     }
     const wgf_knob *knobs = launches->variant->knobs;
     for (size_t i = 0; knobs[i].name; i++)
         wgf_launch_int(launch, knobs[i].name, launches->job->knobs[i]);
+    const wgf_caps *caps = launches->job->caps;
+    wgf_launch_int(launch, "threads", threads);
+    wgf_launch_flag(launch, "implicit_subgroups", caps->implicit_subgroups);
+    wgf_launch_flag(launch, "subgroups_vary", caps->min_subgroup_size != caps->max_subgroup_size);
     return launch;
 }
 

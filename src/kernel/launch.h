@@ -16,6 +16,7 @@ typedef struct wgf_operand {
     const char *name;
     wgf_tensor tensor;
     bool written, steers;
+    bool by_elements; // the shader never takes a run of it, so its alignment should not change the shader
 } wgf_operand;
 
 // A number that the shader reads as `p.<name>`. Unlike a template value, it can change with no new pipeline.
@@ -44,8 +45,8 @@ typedef struct wgf_launches {
     uint32_t count;
 } wgf_launches;
 
-// Adds a launch whose operands are the problem's tensors, indexed by slot.
-wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups);
+// Adds a launch whose operands are the problem's tensors, indexed by slot. `threads` becomes a template value.
+wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups, uint32_t threads);
 
 // A dense tensor for work in progress. Pieces that ask in the same order get the same memory.
 wgf_tensor wgf_launch_scratch(wgf_launches *launches, uint32_t dtype, const uint64_t *shape, uint32_t rank);

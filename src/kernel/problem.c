@@ -32,6 +32,11 @@ void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total) {
     problem->axes[axis] = (wgf_axis){.total = total, .count = total};
 }
 
+void wgf_tensor_follow(wgf_tensor *tensor, const uint8_t axes[WGF_MAX_RANK]) {
+    for (uint32_t i = 0; i < tensor->rank; i++)
+        tensor->follows[i] = axes[i];
+}
+
 static wgf_status refuse_tensor(const wgf_problem *problem, uint32_t slot, const char *fault, wgf_error *error) {
     const wgf_tensor *tensor = &problem->stored[slot];
     wgf_text shape = {0};

@@ -36,6 +36,10 @@ wgf_tensor *wgf_problem_declare(wgf_problem *problem, uint32_t slot, uint32_t dt
 // Lets the problem be cut along `axis`, of `total` steps. A tensor's axis that follows it has a whole multiple of that.
 void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total);
 
+// Says which axis of the problem each of a tensor's axes follows, from the first on.
+#define WGF_FOLLOW(tensor, ...) wgf_tensor_follow(tensor, (const uint8_t[WGF_MAX_RANK]){__VA_ARGS__})
+void wgf_tensor_follow(wgf_tensor *tensor, const uint8_t axes[WGF_MAX_RANK]);
+
 // Refuses a desc: "attention: " and then the sentence.
 #define wgf_invalid(problem, error, format, ...)                                                                       \
     wgf_fail(error, WGF_INVALID, "%s: " format, (problem)->op->name, __VA_ARGS__)

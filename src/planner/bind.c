@@ -36,8 +36,10 @@ static bool is_aligned(const wgf_tensor *tensor, uint64_t start, uint64_t elemen
     return true;
 }
 
-static wgf_access widest_access(const wgf_tensor *tensor, uint64_t start) {
+static wgf_access widest_access(const wgf_operand *operand, uint64_t start) {
+    const wgf_tensor *tensor = &operand->tensor;
     if (wgf_tensor_elements(tensor) == 0) return WGF_ACCESS_EMPTY;
+    if (operand->by_elements) return WGF_ACCESS_ELEMENTS;
     if (is_aligned(tensor, start, WGF_RUN, VECTOR_BYTES)) return WGF_ACCESS_RUNS;
     if (wgf_dtype_bytes(tensor->dtype) == 2 && is_aligned(tensor, start, 2, 4)) return WGF_ACCESS_PAIRS;
     return WGF_ACCESS_ELEMENTS;
@@ -53,8 +55,7 @@ static wgf_word choose_word(const binder *b, const group *g) {
         if (!has(g->members, i)) continue;
         const wgf_operand *operand = &b->launch->operands[i];
         bool narrow = wgf_dtype_bytes(operand->tensor.dtype) < 4;
-        // Indices are read one at a time, so their length should not change the shader.
-        has_runs |= b->access[i] == WGF_ACCESS_RUNS && (operand->tensor.dtype != WGF_I32 || b->launch->bit_exact);
+        has_runs |= b->access[i] == WGF_ACCESS_RUNS;
         writes_words |= operand->written && b->access[i] != WGF_ACCESS_RUNS;
         writes_halves |= operand->written && b->access[i] == WGF_ACCESS_ELEMENTS && narrow;
         all_f16 &= operand->tensor.dtype == WGF_F16;
@@ -154,7 +155,7 @@ wgf_bind_result wgf_bind(const wgf_launch *launch, const wgf_place *places, cons
                          wgf_bindings *bindings, uint32_t *culprit) {
     binder b = {.launch = launch, .places = places, .caps = caps};
     for (uint32_t i = 0; i < launch->operand_count; i++) {
-        b.access[i] = widest_access(&launch->operands[i].tensor, places[i].offset);
+        b.access[i] = widest_access(&launch->operands[i], places[i].offset);
         if (b.access[i] != WGF_ACCESS_EMPTY) b.bound |= 1U << i;
     }
     for (uint32_t i = 0; i < launch->operand_count; i++) {

@@ -68,7 +68,6 @@ wgf_status wgf_dispatch_render(wgf_dispatch *dispatch, const wgf_launch *launch,
     dispatch->uniforms[dispatch->uniform_words++] = (uint32_t)launch->workgroups;
     dispatch->uniform_words = (uint32_t)wgf_round_up(dispatch->uniform_words, 4);
     jinja_set(arena, launch->values, "bindings", describe_bindings(arena, &dispatch->bindings));
-    jinja_set(arena, launch->values, "implicit_subgroups", jinja_bool(caps->implicit_subgroups));
     if (arena->failed) return wgf_fail_memory(error);
 
     dispatch->shader = launch->shader;

@@ -1,0 +1,78 @@
+// Attention on the matrix units.
+#include "ops/attention/attention.h"
+
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, SPLIT, KEYS };
+
+static const wgf_knob knobs[] = {
+    [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
+    [FRAGMENT_N] = {"fragment_n", {8, 16, 32}},
+    [FRAGMENT_K] = {"fragment_k", {8, 16, 32}},
+    [BAND] = {"band", {8, 16, 32, 64}},
+    [BANDS] = {"bands", {1, 2, 3, 4, 6, 8}},
+    [SPLIT] = {"split", {1, 2, 4}},
+    [KEYS] = {"keys", {16, 32, 64}},
+    {0},
+};
+
+static uint32_t threads_of(const wgf_job *job) {
+    return job->knobs[BANDS] * job->knobs[SPLIT] * job->caps->max_subgroup_size;
+}
+
+// The output passes through the tile of scores, as many columns at a time as a step has keys.
+static wgf_attention_tile tile_of(const wgf_job *job) {
+    const wgf_attention_desc *d = job->problem->desc;
+    const uint32_t *k = job->knobs;
+    return (wgf_attention_tile){k[BANDS] * k[BAND], (uint32_t)wgf_round_up(d->head_dim, wgf_max(k[FRAGMENT_K], 16)),
+                                (uint32_t)wgf_round_up(d->value_dim, k[KEYS])};
+}
+
+// The four tiles that the shader declares, with their padding, and one flag.
+static uint64_t workgroup_bytes(const wgf_job *job) {
+    wgf_attention_tile tile = tile_of(job);
+    uint64_t keys = job->knobs[KEYS];
+    uint64_t k_and_v = keys * (tile.head_dim / WGF_RUN + 1) + keys * (tile.value_dim / WGF_RUN + 1);
+    uint64_t scores_and_weights = tile.rows * (keys / 4 + 2) + tile.rows * (keys / WGF_RUN + 1);
+    return 16 * (k_and_v + scores_and_weights + 1);
+}
+
+static const char *refuse(const wgf_job *job) {
+    const wgf_attention_desc *d = job->problem->desc;
+    const uint32_t *k = job->knobs;
+    const char *reason = wgf_refuse_fragment(job->caps, d->dtype, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    if (reason) return reason;
+    if (k[BAND] % k[FRAGMENT_M] || k[KEYS] % (k[SPLIT] * k[FRAGMENT_N]) || k[KEYS] % k[FRAGMENT_K]) {
+        return "its band or its keys are not whole fragments";
+    }
+    uint32_t parts = k[SPLIT] * job->caps->max_subgroup_size / k[BAND];
+    if (parts == 0 || k[KEYS] % (parts * WGF_RUN)) return "its invocations cannot share a step's scores in whole runs";
+    return wgf_refuse_workgroup(job->caps, threads_of(job), workgroup_bytes(job));
+}
+
+static void choose_knobs(wgf_job *job) {
+    const wgf_attention_desc *d = job->problem->desc;
+    const wgf_fragment *fragment = wgf_best_fragment(job->caps);
+    if (!fragment) return;
+    uint32_t *k = job->knobs;
+    uint32_t lanes = job->caps->max_subgroup_size;
+    uint64_t widest = wgf_max(d->head_dim, d->value_dim);
+    k[FRAGMENT_M] = fragment->m;
+    k[FRAGMENT_N] = fragment->n;
+    k[FRAGMENT_K] = fragment->k;
+    // Q and the output stay in registers, so wider heads take two subgroups to a band, and then a lower band.
+    k[SPLIT] = widest > 64 || lanes < fragment->m ? 2 : 1;
+    k[BAND] = (uint32_t)wgf_max(wgf_min(widest > 160 ? 16 : 32, lanes), fragment->m);
+    uint64_t least_keys = wgf_max(wgf_max((uint64_t)k[SPLIT] * fragment->n, fragment->k), 16);
+    k[KEYS] = (uint32_t)wgf_max(least_keys, k[SPLIT] * lanes / k[BAND] * WGF_RUN);
+    for (k[BANDS] = 4; k[BANDS] > 1 && refuse(job);)
+        k[BANDS]--;
+}
+
+static const char *avoid(const wgf_job *job) {
+    return wgf_avoid_matrix(job->caps);
+}
+
+static void build(const wgf_job *job, wgf_launches *launches) {
+    wgf_attention_launch(job, launches, "ops/attention/matrix.wgsl.jinja", threads_of(job), tile_of(job));
+}
+
+const wgf_variant wgf_attention_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid, build};

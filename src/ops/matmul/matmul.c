@@ -1,0 +1,119 @@
+#include "ops/matmul/matmul.h"
+
+#define DESC wgf_matmul_desc
+
+// K comes last, so that the pieces of one sum run one after another.
+enum { AXIS_BATCH = 1, AXIS_M, AXIS_N, AXIS_K };
+
+static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", "relu_squared", NULL};
+
+static const wgf_field fields[] = {
+    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
+    WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_F16),
+    WGF_SIZE_FIELD(batch),
+    WGF_SIZE_FIELD(m),
+    WGF_SIZE_FIELD(n),
+    WGF_SIZE_FIELD(k),
+    WGF_FLAG_FIELD(transpose_a),
+    WGF_FLAG_FIELD(transpose_b),
+    WGF_ENUM_FIELD(activation, activation_names, 0, WGF_ACTIVATION_RELU_SQUARED),
+    WGF_FLAG_FIELD(with_bias),
+    WGF_FLAG_FIELD(with_residual),
+    WGF_FLAG_FIELD(with_live_rows),
+    WGF_STRIDES_FIELD(a_strides),
+    WGF_STRIDES_FIELD(b_strides),
+    WGF_STRIDES_FIELD(out_strides),
+    WGF_STRIDES_FIELD(residual_strides),
+    WGF_STRIDES_FIELD(bias_strides),
+    {0},
+};
+
+static const wgf_slot slots[] = {
+    [WGF_MATMUL_A] = {.name = "a"},
+    [WGF_MATMUL_B] = {.name = "b"},
+    [WGF_MATMUL_OUT] = {"out", .output = true},
+    [WGF_MATMUL_BIAS] = {.name = "bias"},
+    [WGF_MATMUL_RESIDUAL] = {"residual", .in_place = 1 << WGF_MATMUL_OUT},
+    [WGF_MATMUL_LIVE_ROWS] = {"live_rows", .steers = true},
+    {0},
+};
+
+static void declare_factor(wgf_problem *problem, uint32_t slot, uint8_t axis, bool k_last) {
+    const DESC *d = problem->desc;
+    uint64_t size = problem->axes[axis].total;
+    wgf_tensor *tensor = WGF_DECLARE(problem, slot, d->dtype, d->batch, k_last ? size : d->k, k_last ? d->k : size);
+    if (!k_last) *tensor = wgf_tensor_swap(*tensor, 1, 2);
+    WGF_FOLLOW(tensor, AXIS_BATCH, axis, AXIS_K);
+}
+
+static void declare_result(wgf_problem *problem, uint32_t slot) {
+    const DESC *d = problem->desc;
+    WGF_FOLLOW(WGF_DECLARE(problem, slot, d->out_dtype, d->batch, d->m, d->n), AXIS_BATCH, AXIS_M, AXIS_N);
+}
+
+static wgf_status describe(wgf_problem *problem, wgf_error *error) {
+    (void)error;
+    DESC *d = problem->desc;
+    if (!d->out_dtype) d->out_dtype = d->dtype;
+    if (!d->batch) d->batch = 1;
+    wgf_problem_axis(problem, AXIS_BATCH, d->batch);
+    wgf_problem_axis(problem, AXIS_M, d->m);
+    wgf_problem_axis(problem, AXIS_N, d->n);
+    wgf_problem_axis(problem, AXIS_K, d->k);
+    declare_factor(problem, WGF_MATMUL_A, AXIS_M, !d->transpose_a);
+    declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
+    declare_result(problem, WGF_MATMUL_OUT);
+    if (d->with_residual) declare_result(problem, WGF_MATMUL_RESIDUAL);
+    if (d->with_bias) WGF_FOLLOW(WGF_DECLARE(problem, WGF_MATMUL_BIAS, d->dtype, d->n), AXIS_N);
+    if (d->with_live_rows) WGF_DECLARE(problem, WGF_MATMUL_LIVE_ROWS, WGF_I32, 1);
+    return WGF_OK;
+}
+
+bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot) {
+    const wgf_tensor *tensor = &problem->tensors[slot];
+    return tensor->strides[2] == 1 || tensor->strides[1] != 1;
+}
+
+uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint32_t tile_n) {
+    const wgf_axis *axes = problem->axes;
+    return axes[AXIS_BATCH].count * wgf_ceil_div(axes[AXIS_M].count, tile_m) * wgf_ceil_div(axes[AXIS_N].count, tile_n);
+}
+
+// Where k is cut, each piece adds its sums to those before it, kept in f32; only the last applies the ending.
+static void carry_sums(const wgf_problem *problem, wgf_launches *launches, wgf_launch *launch) {
+    const wgf_axis *k = &problem->axes[AXIS_K];
+    bool is_last = k->first + k->count == k->total;
+    wgf_tensor carry = {0};
+    if (k->count < k->total) carry = wgf_launch_scratch(launches, WGF_F32, problem->tensors[WGF_MATMUL_OUT].shape, 3);
+    wgf_launch_operand(launch, "carry", carry, !is_last);
+    wgf_launch_flag(launch, "continues_sums", k->first > 0);
+    wgf_launch_flag(launch, "ends_sums", is_last);
+}
+
+wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const char *shader, uint32_t threads,
+                              wgf_matmul_tile tile, bool a_along_k) {
+    const wgf_problem *problem = job->problem;
+    const DESC *d = problem->desc;
+    wgf_launch *launch = wgf_launch_add(launches, shader, wgf_matmul_tile_count(problem, tile.m, tile.n), threads);
+    bool b_along_k = wgf_matmul_runs_along_k(problem, WGF_MATMUL_B);
+    if (!a_along_k) launch->operands[WGF_MATMUL_A].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_A], 1, 2);
+    if (!b_along_k) launch->operands[WGF_MATMUL_B].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_B], 1, 2);
+    carry_sums(problem, launches, launch);
+
+    uint64_t k = problem->axes[AXIS_K].count;
+    wgf_launch_flag(launch, "a_along_k", a_along_k);
+    wgf_launch_flag(launch, "b_along_k", b_along_k);
+    wgf_launch_flag(launch, "whole_steps", k % tile.depth == 0);
+    wgf_launch_int(launch, "tile_m", tile.m);
+    wgf_launch_int(launch, "tile_n", tile.n);
+    wgf_launch_int(launch, "depth", tile.depth);
+    wgf_launch_name(launch, "activation", activation_names[d->activation]);
+    wgf_launch_rows(launch, &problem->axes[AXIS_M]);
+    wgf_launch_u32(launch, "columns", problem->axes[AXIS_N].count);
+    wgf_launch_u32(launch, "k", k);
+    return launch;
+}
+
+static const wgf_variant *const variants[] = {&wgf_matmul_rows, &wgf_matmul_matrix, &wgf_matmul_tiled, NULL};
+
+const wgf_op wgf_matmul_op = {"matmul", WGF_OP_MATMUL, sizeof(DESC), fields, slots, describe, variants};

@@ -1,0 +1,28 @@
+// What matmul's variants share. They see A as [batch, m, k] and B as [batch, n, k], however these are stored.
+#ifndef WGF_OPS_MATMUL_MATMUL_H
+#define WGF_OPS_MATMUL_MATMUL_H
+
+#include "base/sizes.h"
+#include "kernel/caps.h"
+#include "kernel/launch.h"
+
+#include <wgflash/ops/matmul.h>
+
+extern const wgf_variant wgf_matmul_rows, wgf_matmul_matrix, wgf_matmul_tiled;
+
+// What a workgroup computes, and how much of k it takes at each step.
+typedef struct wgf_matmul_tile {
+    uint32_t m, n, depth;
+} wgf_matmul_tile;
+
+// Whether the operand's neighbours in memory are neighbours along k.
+bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot);
+
+uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint32_t tile_n);
+
+// Adds a launch with a workgroup for each tile, and all that common.wgsl.jinja reads. A's runs lie along k if
+// `a_along_k`, whatever that costs; B's lie as it is stored.
+wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const char *shader, uint32_t threads,
+                              wgf_matmul_tile tile, bool a_along_k);
+
+#endif

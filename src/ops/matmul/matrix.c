@@ -1,0 +1,86 @@
+// Matmul on the matrix units.
+#include "ops/matmul/matmul.h"
+
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, TILE_M, TILE_N, DEPTH, SUBGROUPS_M, SUBGROUPS_N, TEAMS };
+
+static const wgf_knob knobs[] = {
+    [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
+    [FRAGMENT_N] = {"fragment_n", {8, 16, 32}},
+    [FRAGMENT_K] = {"fragment_k", {8, 16, 32}},
+    [TILE_M] = {"tile_m", {16, 32, 64, 128, 256}},
+    [TILE_N] = {"tile_n", {16, 32, 64, 128, 256}},
+    [DEPTH] = {"depth", {16, 32, 64, 128}},
+    [SUBGROUPS_M] = {"subgroups_m", {1, 2, 4}},
+    [SUBGROUPS_N] = {"subgroups_n", {1, 2, 4}},
+    [TEAMS] = {"teams", {1, 2}},
+    {0},
+};
+
+static uint32_t threads_of(const wgf_job *job) {
+    return job->knobs[SUBGROUPS_M] * job->knobs[SUBGROUPS_N] * job->caps->max_subgroup_size;
+}
+
+// The 16-byte vectors of an operand's tile, with one of padding after each line.
+static uint64_t tile_vectors(const wgf_job *job, uint32_t slot, uint64_t side) {
+    uint64_t depth = job->knobs[DEPTH];
+    return wgf_matmul_runs_along_k(job->problem, slot) ? side * (depth / WGF_RUN + 1) : depth * (side / WGF_RUN + 1);
+}
+
+// The same memory holds both operands' tiles, and afterwards a row of fragments from each subgroup, in f32.
+static uint64_t workgroup_vectors(const wgf_job *job) {
+    const uint32_t *k = job->knobs;
+    return wgf_max(tile_vectors(job, WGF_MATMUL_A, k[TILE_M]) + tile_vectors(job, WGF_MATMUL_B, k[TILE_N]),
+                   (uint64_t)k[SUBGROUPS_M] * k[FRAGMENT_M] * (k[TILE_N] / 4 + 2));
+}
+
+static const char *refuse(const wgf_job *job) {
+    const uint32_t *k = job->knobs;
+    const wgf_matmul_desc *d = job->problem->desc;
+    const char *reason = wgf_refuse_fragment(job->caps, d->dtype, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    if (reason) return reason;
+    if (k[TILE_M] % (k[SUBGROUPS_M] * k[FRAGMENT_M]) || k[TILE_N] % (k[SUBGROUPS_N] * k[FRAGMENT_N])) {
+        return "its subgroups cannot share its tile in whole fragments";
+    }
+    if (k[DEPTH] % (2 * k[FRAGMENT_K])) return "its depth is not an even number of fragments";
+    if (threads_of(job) < k[TILE_N] / WGF_RUN) return "it has fewer invocations than its tile has runs in a row";
+    return wgf_refuse_workgroup(job->caps, threads_of(job), 16 * workgroup_vectors(job));
+}
+
+static void set_tile(wgf_job *job, uint32_t m, uint32_t n, uint32_t subgroups_m, uint32_t teams) {
+    job->knobs[TILE_M] = m;
+    job->knobs[TILE_N] = n;
+    job->knobs[SUBGROUPS_M] = subgroups_m;
+    job->knobs[SUBGROUPS_N] = 2;
+    job->knobs[TEAMS] = teams;
+}
+
+static void choose_knobs(wgf_job *job) {
+    const wgf_fragment *fragment = wgf_best_fragment(job->caps);
+    if (!fragment) return;
+    job->knobs[FRAGMENT_M] = fragment->m;
+    job->knobs[FRAGMENT_N] = fragment->n;
+    job->knobs[FRAGMENT_K] = fragment->k;
+    job->knobs[DEPTH] = 2 * fragment->k;
+    if (wgf_is_software(job->caps)) {
+        set_tile(job, 4 * fragment->m, 4 * fragment->n, 2, 1);
+        return;
+    }
+    // The large tile reads least, but only a problem with enough of them fills a GPU.
+    set_tile(job, 128, 128, 2, 1);
+    if (wgf_matmul_tile_count(job->problem, 128, 128) < 96 || refuse(job)) set_tile(job, 64, 64, 2, 1);
+}
+
+static const char *avoid(const wgf_job *job) {
+    return wgf_avoid_matrix(job->caps);
+}
+
+static void build(const wgf_job *job, wgf_launches *launches) {
+    const uint32_t *k = job->knobs;
+    wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/matrix.wgsl.jinja", threads_of(job),
+                                           (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH]},
+                                           wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
+    wgf_launch_int(launch, "b_start", tile_vectors(job, WGF_MATMUL_A, k[TILE_M]));
+    wgf_launch_int(launch, "workgroup_vectors", workgroup_vectors(job));
+}
+
+const wgf_variant wgf_matmul_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid, build};

@@ -1,0 +1,42 @@
+// Matmul for a few rows, where reading B is all that counts.
+#include "ops/matmul/matmul.h"
+
+enum { ROWS, THREADS, TEAM };
+
+enum { MOST_ROWS = 8 };
+
+static const wgf_knob knobs[] = {
+    [ROWS] = {"rows", {1, 2, 4, MOST_ROWS}},
+    [THREADS] = {"threads", {64, 128, 256}},
+    [TEAM] = {"team", {8, 16, 32, 64, 128, 256}},
+    {0},
+};
+
+static void choose_knobs(wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    bool is_software = wgf_is_software(job->caps);
+    job->knobs[ROWS] = (uint32_t)wgf_min(wgf_ceil_pow2(d->m), is_software ? 2 : MOST_ROWS);
+    job->knobs[THREADS] = is_software ? 64 : 128;
+    // Where B's runs lie across k, four teams side by side read 64 bytes or more of each of its lines.
+    uint32_t most = job->knobs[THREADS] / (wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_B) ? 1 : 4);
+    job->knobs[TEAM] = is_software ? 8 : (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(d->k / WGF_RUN), 8), most);
+}
+
+static const char *refuse(const wgf_job *job) {
+    if (job->knobs[TEAM] > job->knobs[THREADS]) return "its team is larger than its workgroup";
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * 4 * job->knobs[THREADS]);
+}
+
+static const char *avoid(const wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    return d->m > MOST_ROWS ? "it reads B again for every 8 rows" : NULL;
+}
+
+static void build(const wgf_job *job, wgf_launches *launches) {
+    const uint32_t *k = job->knobs;
+    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * WGF_RUN};
+    wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/rows.wgsl.jinja", k[THREADS], tile, true);
+    wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, k[THREADS]));
+}
+
+const wgf_variant wgf_matmul_rows = {"rows", 0, knobs, choose_knobs, refuse, avoid, build};

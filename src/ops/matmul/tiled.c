@@ -1,0 +1,38 @@
+// Matmul in register tiles, with no optional feature.
+#include "ops/matmul/matmul.h"
+
+enum { THREADS_M, THREADS_N, DEPTH };
+
+static const wgf_knob knobs[] = {
+    [THREADS_M] = {"threads_m", {4, 8, 16}},
+    [THREADS_N] = {"threads_n", {4, 8, 16}},
+    [DEPTH] = {"depth", {8, 16, 32}},
+    {0},
+};
+
+static wgf_matmul_tile tile_of(const wgf_job *job) {
+    return (wgf_matmul_tile){job->knobs[THREADS_M] * WGF_RUN, job->knobs[THREADS_N] * WGF_RUN, job->knobs[DEPTH]};
+}
+
+static const char *refuse(const wgf_job *job) {
+    wgf_matmul_tile tile = tile_of(job);
+    uint64_t threads = (uint64_t)job->knobs[THREADS_M] * job->knobs[THREADS_N];
+    return wgf_refuse_workgroup(job->caps, threads, 2 * sizeof(float) * (tile.m + tile.n) * tile.depth);
+}
+
+static void choose_knobs(wgf_job *job) {
+    bool is_software = wgf_is_software(job->caps);
+    // The large tile reads least, but only a problem with enough of them fills a GPU.
+    bool is_large = !is_software && job->caps->max_workgroup_size >= 256 &&
+                    wgf_matmul_tile_count(job->problem, 128, 128) >= 96;
+    job->knobs[THREADS_M] = job->knobs[THREADS_N] = is_large ? 16 : 8;
+    job->knobs[DEPTH] = 16;
+    if (is_software || refuse(job)) job->knobs[DEPTH] = 8;
+}
+
+static void build(const wgf_job *job, wgf_launches *launches) {
+    wgf_matmul_launch(job, launches, "ops/matmul/tiled.wgsl.jinja", job->knobs[THREADS_M] * job->knobs[THREADS_N],
+                      tile_of(job), wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
+}
+
+const wgf_variant wgf_matmul_tiled = {"tiled", 0, knobs, choose_knobs, refuse, NULL, build};
