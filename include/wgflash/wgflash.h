@@ -146,7 +146,7 @@ typedef struct wgf_device_info {
 
 // Counts for finding leaks, and work that belongs in set-up.
 typedef struct wgf_stats {
-    uint64_t buffers, buffer_bytes, bind_groups, pipelines;                       // alive now
+    uint64_t buffers, buffer_bytes, bind_groups, pipelines;                      // alive now
     uint64_t buffers_made, bind_groups_made, pipelines_made, passes, dispatches; // since the context opened
 } wgf_stats;
 

@@ -141,9 +141,9 @@ wgf_status wgf_submit_read(wgf_driver *driver, WGPUCommandEncoder encoder, WGPUB
     read->staging_bytes = bytes;
     read->owed++;
     wgf_scope_begin(driver);
-    webgpu->BufferMapAsync(
-        read->staging, WGPUMapMode_Read, 0, bytes,
-        (WGPUBufferMapCallbackInfo){.mode = WGPUCallbackMode_AllowProcessEvents, .callback = on_mapped, .userdata1 = read});
+    webgpu->BufferMapAsync(read->staging, WGPUMapMode_Read, 0, bytes,
+                           (WGPUBufferMapCallbackInfo){
+                               .mode = WGPUCallbackMode_AllowProcessEvents, .callback = on_mapped, .userdata1 = read});
     wgf_scope_end(read);
     *event = read;
     return WGF_OK;

@@ -141,7 +141,8 @@ static void learn_fragments(wgf_driver *driver, const struct wgf_dawn_fragments 
         wgf_fragment fragment = {record[0] == DAWN_F32 ? WGF_F32 : WGF_F16, record[1] == DAWN_F32 ? WGF_F32 : WGF_F16,
                                  record[2], record[3], record[4]};
         // In a long record the shape may be limited to some subgroup sizes, which only a whole pipeline tests.
-        if (compiles(driver, &fragment, record_words == LONG_RECORD)) caps->fragments[caps->fragment_count++] = fragment;
+        if (compiles(driver, &fragment, record_words == LONG_RECORD))
+            caps->fragments[caps->fragment_count++] = fragment;
     }
 }
 
@@ -200,7 +201,8 @@ wgf_status wgf_driver_learn_device(wgf_driver *driver, WGPUAdapter adapter, bool
         .storage_alignment = limits.minStorageBufferOffsetAlignment,
         .uniform_alignment = limits.minUniformBufferOffsetAlignment,
         .max_workgroup_bytes = limits.maxComputeWorkgroupStorageSize,
-        .max_workgroup_size = (uint32_t)wgf_min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+        .max_workgroup_size =
+            (uint32_t)wgf_min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
         .max_workgroups_per_axis = limits.maxComputeWorkgroupsPerDimension,
         .implicit_subgroups = webgpu->is_wgpu,
     };

@@ -155,16 +155,18 @@ static void request_device(wgf_driver *driver) {
         .requiredFeatureCount = wgf_list_features(webgpu, adapter, opening->options.without, features),
         .requiredFeatures = features,
         .requiredLimits = &limits,
-        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowProcessEvents, .callback = on_lost, .userdata1 = driver},
+        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowProcessEvents,
+                                   .callback = on_lost,
+                                   .userdata1 = driver},
         .uncapturedErrorCallbackInfo = {.callback = on_uncaptured, .userdata1 = driver},
     };
     if (!webgpu->is_wgpu) driver->references++;
     opening->asked_for_device = true;
     opening->request->owed++;
-    webgpu->AdapterRequestDevice(
-        adapter, &descriptor,
-        (WGPURequestDeviceCallbackInfo){
-            .mode = WGPUCallbackMode_AllowProcessEvents, .callback = on_device, .userdata1 = opening->request});
+    webgpu->AdapterRequestDevice(adapter, &descriptor,
+                                 (WGPURequestDeviceCallbackInfo){.mode = WGPUCallbackMode_AllowProcessEvents,
+                                                                 .callback = on_device,
+                                                                 .userdata1 = opening->request});
 }
 
 // ---- The steps

@@ -79,8 +79,10 @@ wgf_status wgf_driver_compile(wgf_driver *driver, const char *label, const char 
     WGPUBindGroupLayoutEntry entries[WGF_MAX_BINDINGS];
     for (uint32_t i = 0; i <= storage_count; i++) {
         WGPUBufferBindingType type = WGPUBufferBindingType_Uniform;
-        if (i > 0) type = (writable >> (i - 1)) & 1 ? WGPUBufferBindingType_Storage : WGPUBufferBindingType_ReadOnlyStorage;
-        entries[i] = (WGPUBindGroupLayoutEntry){.binding = i, .visibility = WGPUShaderStage_Compute, .buffer.type = type};
+        if (i > 0)
+            type = (writable >> (i - 1)) & 1 ? WGPUBufferBindingType_Storage : WGPUBufferBindingType_ReadOnlyStorage;
+        entries[i] =
+            (WGPUBindGroupLayoutEntry){.binding = i, .visibility = WGPUShaderStage_Compute, .buffer.type = type};
     }
     wgf_scope_begin(driver);
     event->layout = driver->webgpu.DeviceCreateBindGroupLayout(
@@ -116,7 +118,8 @@ wgf_status wgf_driver_create_bind_group(wgf_driver *driver, const wgf_event *pip
     }
     wgf_scope_begin(driver);
     *group = (wgf_bind_group *)driver->webgpu.DeviceCreateBindGroup(
-        driver->device, &(WGPUBindGroupDescriptor){.layout = pipeline->layout, .entryCount = count, .entries = entries});
+        driver->device,
+        &(WGPUBindGroupDescriptor){.layout = pipeline->layout, .entryCount = count, .entries = entries});
     driver->stats.bind_groups++;
     driver->stats.bind_groups_made++;
     return wgf_scope_end_now(driver, error);

@@ -13,7 +13,7 @@ typedef struct wgf_slot {
     const char *name; // NULL ends a table
     bool output;
     bool by_elements; // kernels take its elements one at a time, and not in runs
-    bool steers; // its values decide which barriers a workgroup reaches
+    bool steers;      // its values decide which barriers a workgroup reaches
     // For an input, bits of the output slots that can take its exact place with no copy, because the invocation that
     // writes an element is the only one to read it.
     uint32_t in_place;

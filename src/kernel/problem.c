@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Far beyond any buffer, and small enough that sums of sizes cannot overflow.
 #define MAX_TENSOR_BYTES (UINT64_C(1) << 48)
@@ -33,8 +34,7 @@ void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total) {
 }
 
 void wgf_tensor_follow(wgf_tensor *tensor, const uint8_t axes[WGF_MAX_RANK]) {
-    for (uint32_t i = 0; i < tensor->rank; i++)
-        tensor->follows[i] = axes[i];
+    memcpy(tensor->follows, axes, sizeof tensor->follows);
 }
 
 static wgf_status refuse_tensor(const wgf_problem *problem, uint32_t slot, const char *fault, wgf_error *error) {
@@ -45,9 +45,9 @@ static wgf_status refuse_tensor(const wgf_problem *problem, uint32_t slot, const
         wgf_text_printf(&shape, "%s%" PRIu64, axis ? ", " : "", tensor->shape[axis]);
         wgf_text_printf(&strides, "%s%" PRIu64, axis ? ", " : "", tensor->strides[axis]);
     }
-    wgf_status status = wgf_invalid(problem, error, "%s, of shape [%s] and strides [%s], %s",
-                                    problem->op->slots[slot].name, wgf_text_string(&shape), wgf_text_string(&strides),
-                                    fault);
+    wgf_status status =
+        wgf_invalid(problem, error, "%s, of shape [%s] and strides [%s], %s", problem->op->slots[slot].name,
+                    wgf_text_string(&shape), wgf_text_string(&strides), fault);
     wgf_text_free(&shape);
     wgf_text_free(&strides);
     return status;

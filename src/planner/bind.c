@@ -31,7 +31,8 @@ static bool is_aligned(const wgf_tensor *tensor, uint64_t start, uint64_t elemen
     uint32_t last = tensor->rank - 1;
     if (tensor->strides[last] != 1 || tensor->shape[last] % elements != 0 || start % bytes != 0) return false;
     for (uint32_t axis = 0; axis < last; axis++) {
-        if (tensor->shape[axis] > 1 && tensor->strides[axis] * wgf_dtype_bytes(tensor->dtype) % bytes != 0) return false;
+        if (tensor->shape[axis] > 1 && tensor->strides[axis] * wgf_dtype_bytes(tensor->dtype) % bytes != 0)
+            return false;
     }
     return true;
 }
@@ -76,7 +77,8 @@ static group group_of_one(const binder *b, uint32_t operand) {
     uint64_t end = place->offset + wgf_tensor_span_bytes(&b->launch->operands[operand].tensor);
     g.binding.bytes = wgf_round_up(end, 4) - g.binding.start.offset;
     for (uint32_t i = 0; i < b->launch->operand_count; i++)
-        g.binding.writable |= has(b->bound, i) && b->launch->operands[i].written && wgf_same_buffer(&b->places[i], place);
+        g.binding.writable |=
+            has(b->bound, i) && b->launch->operands[i].written && wgf_same_buffer(&b->places[i], place);
     g.binding.word = choose_word(b, &g);
     return g;
 }

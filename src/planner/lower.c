@@ -18,7 +18,8 @@ static wgf_status need_owned(wgf_lowering *lowering, wgf_owner owner, uint64_t b
     bytes = wgf_round_up(bytes, COPY_UNIT);
     if (bytes > lowering->caps->max_buffer_bytes) {
         return wgf_fail(error, WGF_UNSUPPORTED,
-                        "%s: these views need %" PRIu64 " bytes of scratch, beyond this device's maxBufferSize of %" PRIu64,
+                        "%s: these views need %" PRIu64
+                        " bytes of scratch, beyond this device's maxBufferSize of %" PRIu64,
                         op, bytes, lowering->caps->max_buffer_bytes);
     }
     lowering->owned_bytes[owner] = wgf_max(lowering->owned_bytes[owner], bytes);
@@ -33,7 +34,8 @@ static wgf_status lower_word_copy(wgf_lowering *lowering, wgf_place from, wgf_pl
     for (uint64_t done = 0; done < bytes && status == WGF_OK; done += part_bytes) {
         uint32_t words = (uint32_t)(wgf_min(part_bytes, bytes - done) / 4);
         wgf_problem problem;
-        WGF_TRY(wgf_problem_init(&problem, &wgf_copy_op, WGF_COPY(.dtype = WGF_I32, .rows = 1, .columns = words), error));
+        WGF_TRY(
+            wgf_problem_init(&problem, &wgf_copy_op, WGF_COPY(.dtype = WGF_I32, .rows = 1, .columns = words), error));
         wgf_place views[WGF_MAX_SLOTS] = {[WGF_COPY_X] = from, [WGF_COPY_OUT] = to};
         views[WGF_COPY_X].offset += done;
         views[WGF_COPY_OUT].offset += done;

@@ -34,8 +34,8 @@ wgf_status wgf_view_check(wgf_context *context, wgf_view view, uint64_t bytes, u
     uint64_t buffer_bytes = wgf_driver_buffer_bytes(context->driver, view.buffer);
     if (wgf_add_sat(view.offset, view.size) > buffer_bytes) {
         return wgf_fail(error, WGF_INVALID,
-                        "%s: %s has offset %" PRIu64 " and size %" PRIu64 ", but its buffer has %" PRIu64 " bytes", owner,
-                        name, view.offset, view.size, buffer_bytes);
+                        "%s: %s has offset %" PRIu64 " and size %" PRIu64 ", but its buffer has %" PRIu64 " bytes",
+                        owner, name, view.offset, view.size, buffer_bytes);
     }
     uint64_t room = view.size ? view.size : buffer_bytes - view.offset;
     if (bytes > room) {
@@ -59,7 +59,8 @@ wgf_status wgf_write(wgf_context *context, wgf_view to, const void *data, uint64
     bool ends_buffer = to.offset + whole + 4 == wgf_driver_buffer_bytes(context->driver, to.buffer);
     if (to.offset % 4 != 0 || (whole != size && !ends_buffer)) {
         return wgf_fail(&context->error, WGF_INVALID,
-                        "wgf_write: offset is %" PRIu64 " and size %" PRIu64 ", but WebGPU writes whole words of 4 bytes",
+                        "wgf_write: offset is %" PRIu64 " and size %" PRIu64
+                        ", but WebGPU writes whole words of 4 bytes",
                         to.offset, size);
     }
     if (whole > 0) WGF_TRY(wgf_driver_write(context->driver, to.buffer, to.offset, data, whole, &context->error));
@@ -84,8 +85,8 @@ wgf_status wgf_read(wgf_context *context, wgf_view from, void *data, uint64_t si
         WGF_TRY(wgf_view_check(context, from, size, WGF_USE_READ, "wgf_read", "the source"));
         task.skip = from.offset % 4;
         task.bytes = size;
-        WGF_TRY(wgf_driver_read(context->driver, from.buffer, from.offset - task.skip, wgf_round_up(task.skip + size, 4),
-                                &task.event, &context->error));
+        WGF_TRY(wgf_driver_read(context->driver, from.buffer, from.offset - task.skip,
+                                wgf_round_up(task.skip + size, 4), &task.event, &context->error));
     }
     return wgf_context_start(context, task);
 }

@@ -79,8 +79,9 @@ static wgf_status place_view(wgf_context *context, const wgf_problem *problem, u
     if (bytes == 0) return WGF_OK;
     WGF_TRY(wgf_view_check(context, view, bytes, WGF_USE_STORAGE, problem->op->name, name));
     if (view.offset % wgf_dtype_bytes(tensor->dtype) != 0) {
-        return wgf_invalid(problem, &context->error, "%s has offset %" PRIu64 ", which is no whole number of %s elements",
-                           name, view.offset, wgf_dtype_names[tensor->dtype]);
+        return wgf_invalid(problem, &context->error,
+                           "%s has offset %" PRIu64 ", which is no whole number of %s elements", name, view.offset,
+                           wgf_dtype_names[tensor->dtype]);
     }
     *place = (wgf_place){WGF_CALLERS_BUFFER, view.buffer, view.offset,
                          wgf_driver_buffer_bytes(context->driver, view.buffer)};
@@ -91,7 +92,8 @@ static wgf_status place_views(wgf_context *context, const wgf_problem *problem, 
                               wgf_place *places) {
     size_t slot = 0;
     for (; problem->op->slots[slot].name; slot++)
-        WGF_TRY(place_view(context, problem, (uint32_t)slot, slot < count ? views[slot] : (wgf_view){0}, &places[slot]));
+        WGF_TRY(
+            place_view(context, problem, (uint32_t)slot, slot < count ? views[slot] : (wgf_view){0}, &places[slot]));
     for (; slot < count; slot++) {
         if (views[slot].buffer) return wgf_invalid(problem, &context->error, "it has no slot %zu", slot);
     }
@@ -109,7 +111,8 @@ static wgf_status add_step(const wgf_dispatch *dispatch, void *user, wgf_error *
     wgf_text_append(&list->uniforms, dispatch->uniforms, added.uniform_bytes);
     while (!list->uniforms.failed && list->uniforms.length % wgf_context_info(context)->caps->uniform_alignment != 0)
         wgf_text_append(&list->uniforms, &(uint32_t){0}, sizeof(uint32_t));
-    if (list->uniforms.failed || !WGF_RESERVE(list->steps, list->capacity, list->count + 1)) return wgf_fail_memory(error);
+    if (list->uniforms.failed || !WGF_RESERVE(list->steps, list->capacity, list->count + 1))
+        return wgf_fail_memory(error);
     added.pipeline = wgf_pipelines_use(&context->pipelines, dispatch);
     if (!added.pipeline) return wgf_fail_memory(error);
     for (uint32_t i = 0; i < dispatch->bindings.count; i++) {
@@ -130,7 +133,8 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     WGF_TRY(check_unfinished(list, "wgf_list_add"));
     wgf_context *context = list->context;
     if (!plan || (!views && view_count > 0)) return wgf_refuse_null(context, "wgf_list_add", plan ? "views" : "plan");
-    if (plan->context != context) return wgf_fail(&context->error, WGF_INVALID, "wgf_list_add: the plan is another context's");
+    if (plan->context != context)
+        return wgf_fail(&context->error, WGF_INVALID, "wgf_list_add: the plan is another context's");
     wgf_place places[WGF_MAX_SLOTS] = {0};
     WGF_TRY(place_views(context, &plan->problem, views, view_count, places));
 
@@ -167,7 +171,8 @@ static wgf_status make_commands(wgf_list *list, wgf_error *error) {
     wgf_driver *driver = list->context->driver;
     for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++) {
         if (list->owned_bytes[owner] == 0) continue;
-        WGF_TRY(wgf_driver_create_buffer(driver, list->owned_bytes[owner], WGF_USE_STORAGE, &list->owned[owner], error));
+        WGF_TRY(
+            wgf_driver_create_buffer(driver, list->owned_bytes[owner], WGF_USE_STORAGE, &list->owned[owner], error));
     }
     const wgf_text *uniforms = &list->uniforms;
     WGF_TRY(wgf_driver_create_buffer(driver, uniforms->length, WGF_USE_UNIFORM | WGF_USE_WRITE, &list->uniform_buffer,

@@ -19,7 +19,8 @@ typedef struct wgf_pipelines {
     wgf_pipeline *first; // the most recently used
 } wgf_pipelines;
 
-// Finds or adds the dispatch's pipeline and counts one more user, who must later count itself off. NULL if out of memory.
+// Finds or adds the dispatch's pipeline and counts one more user, who must later count itself off. NULL if out of
+// memory.
 wgf_pipeline *wgf_pipelines_use(wgf_pipelines *pipelines, const wgf_dispatch *dispatch);
 void wgf_pipelines_free(wgf_pipelines *pipelines);
 

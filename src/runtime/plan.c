@@ -29,7 +29,8 @@ wgf_status wgf_context_force(wgf_context *context, const char *op_name, const ch
 
 static wgf_status make_plan(wgf_plan *plan, const wgf_desc *desc, wgf_error *error) {
     const wgf_op *op = wgf_op_by_tag(desc->op);
-    if (!op && desc->op == 0) return wgf_fail(error, WGF_INVALID, "wgf_plan_create: op is 0; build a desc with its macro");
+    if (!op && desc->op == 0)
+        return wgf_fail(error, WGF_INVALID, "wgf_plan_create: op is 0; build a desc with its macro");
     if (!op) {
         return wgf_fail(error, WGF_UNSUPPORTED, "wgf_plan_create: op is %" PRIu32 ", which wgflash %s does not have",
                         desc->op, WGF_VERSION);

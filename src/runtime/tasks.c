@@ -51,7 +51,8 @@ static bool end_a_task(wgf_context *context) {
 
 static wgf_status poll_once(wgf_context *context, bool *progressed) {
     if (!context || !context->driver) return wgf_context_check(context);
-    if (context->polling) return wgf_fail(&context->error, WGF_INVALID, "wgf_poll or wgf_wait was called in a callback");
+    if (context->polling)
+        return wgf_fail(&context->error, WGF_INVALID, "wgf_poll or wgf_wait was called in a callback");
     bool busy = wgf_driver_poll(context->driver);
     context->polling = true;
     while (end_a_task(context))

@@ -78,7 +78,8 @@ static wgf_status check_lengths(const wgf_problem *problem, DESC *d, wgf_error *
         REQUIRE(max_kv_tokens, d->max_tokens, "(max_tokens) without kv_starts");
     }
     if (d->with_bias && d->max_tokens > 0 && d->max_kv_tokens > 0 && (d->queries == 0 || d->keys == 0)) {
-        return wgf_invalid(problem, error, "queries is %" PRIu32 " and keys %" PRIu32 ", but they must give the size of bias",
+        return wgf_invalid(problem, error,
+                           "queries is %" PRIu32 " and keys %" PRIu32 ", but they must give the size of bias",
                            d->queries, d->keys);
     }
     return WGF_OK;
@@ -86,8 +87,8 @@ static wgf_status check_lengths(const wgf_problem *problem, DESC *d, wgf_error *
 
 static wgf_status check_heads(const wgf_problem *problem, const DESC *d, wgf_error *error) {
     if (d->heads % d->kv_heads != 0) {
-        return wgf_invalid(problem, error, "kv_heads is %" PRIu32 ", which does not divide heads, %" PRIu32, d->kv_heads,
-                           d->heads);
+        return wgf_invalid(problem, error, "kv_heads is %" PRIu32 ", which does not divide heads, %" PRIu32,
+                           d->kv_heads, d->heads);
     }
     if (d->layout < WGF_LAYOUT_PACKED_QKV) return WGF_OK;
     if (d->layout == WGF_LAYOUT_PACKED_QKV) REQUIRE(value_dim, d->head_dim, "(head_dim) in layout packed_qkv");
@@ -101,7 +102,8 @@ static wgf_tensor *declare_tokens(wgf_problem *problem, uint32_t slot, uint64_t 
                                   uint64_t channels) {
     const DESC *d = problem->desc;
     uint64_t batch = d->max_seqs ? 1 : d->batch;
-    if (d->layout != WGF_LAYOUT_HEADS_FIRST) return WGF_DECLARE(problem, slot, d->dtype, batch, tokens, heads, channels);
+    if (d->layout != WGF_LAYOUT_HEADS_FIRST)
+        return WGF_DECLARE(problem, slot, d->dtype, batch, tokens, heads, channels);
     wgf_tensor *tensor = WGF_DECLARE(problem, slot, d->dtype, batch, heads, tokens, channels);
     *tensor = wgf_tensor_swap(*tensor, 1, 2);
     return tensor;
@@ -119,7 +121,8 @@ static void declare_inputs(wgf_problem *problem, const DESC *d, uint64_t queries
         wgf_tensor *packed = declare_tokens(problem, WGF_ATTENTION_Q, queries, d->heads + 2 * d->kv_heads, d->head_dim);
         unpack(problem, *packed, 2, d->heads, d->kv_heads, d->kv_heads);
     } else if (d->layout == WGF_LAYOUT_PACKED_HEADS) {
-        wgf_tensor *packed = declare_tokens(problem, WGF_ATTENTION_Q, queries, d->heads, 2 * d->head_dim + d->value_dim);
+        wgf_tensor *packed =
+            declare_tokens(problem, WGF_ATTENTION_Q, queries, d->heads, 2 * d->head_dim + d->value_dim);
         unpack(problem, *packed, 3, d->head_dim, d->head_dim, d->value_dim);
     } else {
         declare_tokens(problem, WGF_ATTENTION_Q, queries, d->heads, d->head_dim);

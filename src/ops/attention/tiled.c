@@ -36,7 +36,8 @@ static void choose_knobs(wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     uint32_t *k = job->knobs;
     // Up to two runs of each of four rows, of both Q and the output: 128 registers.
-    k[TEAM] = (uint32_t)wgf_max(4, wgf_ceil_pow2(wgf_ceil_div(wgf_max(d->head_dim, d->value_dim), (uint64_t)2 * WGF_RUN)));
+    k[TEAM] =
+        (uint32_t)wgf_max(4, wgf_ceil_pow2(wgf_ceil_div(wgf_max(d->head_dim, d->value_dim), (uint64_t)2 * WGF_RUN)));
     k[THREADS] = 128;
     k[KEYS] = wgf_is_software(job->caps) ? 4 : 16;
     k[BUFFERS] = 2;

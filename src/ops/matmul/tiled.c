@@ -23,8 +23,8 @@ static const char *refuse(const wgf_job *job) {
 static void choose_knobs(wgf_job *job) {
     bool is_software = wgf_is_software(job->caps);
     // The large tile reads least, but only a problem with enough of them fills a GPU.
-    bool is_large = !is_software && job->caps->max_workgroup_size >= 256 &&
-                    wgf_matmul_tile_count(job->problem, 128, 128) >= 96;
+    bool is_large =
+        !is_software && job->caps->max_workgroup_size >= 256 && wgf_matmul_tile_count(job->problem, 128, 128) >= 96;
     job->knobs[THREADS_M] = job->knobs[THREADS_N] = is_large ? 16 : 8;
     job->knobs[DEPTH] = 16;
     if (is_software || refuse(job)) job->knobs[DEPTH] = 8;
