@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include "arguments.h"
+#include "lab/stage.h"
 #include "ops/registry.h"
 
 #include <stdio.h>
@@ -20,10 +21,6 @@ const cli_option cli_gpu_options[] = {
 };
 
 const char *const cli_feature_names[] = {"f16", "subgroups", "matrix", "immediates", "timestamps", NULL};
-
-wgf_status cli_context_status(wgf_context *context, wgf_status status, wgf_error *error) {
-    return status == WGF_OK ? WGF_OK : wgf_fail(error, status, "%s", wgf_context_error(context));
-}
 
 // ---- Opening
 
@@ -165,7 +162,7 @@ wgf_status cli_open_context(const cli_arguments *arguments, wgf_context **contex
     for (const wgf_op *const *op = wgf_ops; *op && status == WGF_OK; op++) {
         status =
             wgf_context_force(*context, (*op)->name, cli_variant_for(*op, variant), cli_knobs_for(*op, knobs.data));
-        status = cli_context_status(*context, status, error);
+        status = lab_context_status(*context, status, error);
     }
     if (status != WGF_OK) {
         wgf_context_release(*context);

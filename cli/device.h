@@ -24,7 +24,4 @@ wgf_status cli_read_knobs(const cli_arguments *arguments, wgf_text *knobs, wgf_e
 const char *cli_variant_for(const wgf_op *op, const char *variant);
 const char *cli_knobs_for(const wgf_op *op, const char *knobs);
 
-// Passes a status on, with the context's sentence if it is a failure.
-wgf_status cli_context_status(wgf_context *context, wgf_status status, wgf_error *error);
-
 #endif

@@ -1,0 +1,15 @@
+// Finding the cases that check and bench are asked for.
+#ifndef WGF_CLI_CASES_H
+#define WGF_CLI_CASES_H
+
+#include "cli.h"
+#include "lab/files/case_file.h"
+
+// Reads the cases of each operand, or else all that are built in; keeps those that the options select, and refuses a
+// wrong one. A folder or an operator stands for its `file_name`. Free the cases even after a failure.
+wgf_status cli_gather_cases(const cli_arguments *arguments, const char *file_name, lab_cases *cases, wgf_error *error);
+
+// Refuses a name that is no operator's, and lists those that are. `what` opens the sentence.
+wgf_status cli_unknown_op(const char *what, const char *name, wgf_error *error);
+
+#endif

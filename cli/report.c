@@ -1,0 +1,151 @@
+#include "report.h"
+
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_NAME_WIDTH = 64 };
+
+static const char *const outcome_names[] = {"passed", "failed", "skipped"};
+
+static size_t count_all(const cli_report *report) {
+    return report->counts[LAB_PASSED] + report->counts[LAB_FAILED] + report->counts[LAB_SKIPPED];
+}
+
+// Rates in units of `unit` a second.
+static double rate(const lab_result *result, double amount, double unit) {
+    return amount / result->timing.seconds / unit;
+}
+
+// ---- JSON
+
+// Jansson refuses invalid UTF-8, which a runtime's message or a sentence cut short may be.
+static json_t *any_string(const char *text) {
+    json_t *string = json_string(text ? text : "");
+    if (string || !text) return string;
+    char ascii[sizeof(wgf_error)];
+    snprintf(ascii, sizeof ascii, "%s", text);
+    for (char *letter = ascii; *letter; letter++) {
+        if ((unsigned char)*letter > 127) *letter = '?';
+    }
+    return json_string(ascii);
+}
+
+static void print_json(json_t *json) {
+    json_dumpf(json, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    json_decref(json);
+}
+
+static void set_number(json_t *row, const char *key, bool known, double number) {
+    json_t *value = known ? json_real(number) : NULL;
+    json_object_set_new(row, key, value ? value : json_null());
+}
+
+static void print_json_row(const cli_report *report, const lab_result *result) {
+    json_t *row = json_pack("{so so ss so so so}", "name", any_string(result->name), "op", any_string(result->op),
+                            "status", outcome_names[result->outcome], "variant", any_string(result->choice.variant),
+                            "knobs", any_string(result->choice.knobs), "message", any_string(result->why.message));
+    if (report->purpose == LAB_BENCH) {
+        bool timed = result->outcome == LAB_PASSED;
+        set_number(row, "us", timed, result->timing.seconds * 1e6);
+        set_number(row, "spread", timed, result->timing.spread);
+        set_number(row, "tflops", timed, rate(result, result->work.flops, 1e12));
+        set_number(row, "gbps", timed, rate(result, result->work.bytes, 1e9));
+        if (result->metric.flops > 0) set_number(row, "file_tflops", timed, rate(result, result->metric.flops, 1e12));
+        if (result->metric.bytes > 0) set_number(row, "file_gbps", timed, rate(result, result->metric.bytes, 1e9));
+        if (timed) json_object_set_new(row, "clock", json_string(result->timing.by_host ? "host" : "gpu"));
+    }
+    if (report->explain) json_object_set_new(row, "explanation", any_string(result->explanation));
+    // The comma comes first, so that each line is whole when it is written.
+    fputs(count_all(report) > 0 ? ", " : "  ", stdout);
+    print_json(row);
+    putchar('\n');
+}
+
+// ---- The table
+
+// Bench cases have their operators in their names.
+size_t cli_label_length(lab_purpose purpose, const char *op, const char *name) {
+    const char *dot = strrchr(op, '.');
+    return strlen(name) + (purpose == LAB_CHECK ? strlen(dot ? dot + 1 : op) + 1 : 0);
+}
+
+static void print_rate(double value) {
+    if (value > 0) {
+        printf(" %9.*f", value < 1 ? 4 : value < 100 ? 2 : 1, value);
+    } else {
+        printf(" %9s", "-");
+    }
+}
+
+static void print_timing(const lab_result *result) {
+    printf(" %11.1f%c %5.1f%%", result->timing.seconds * 1e6, result->timing.by_host ? '*' : ' ',
+           result->timing.spread * 100);
+    print_rate(rate(result, result->work.flops, 1e12));
+    print_rate(rate(result, result->work.bytes, 1e9));
+    if (result->metric.flops > 0) printf("  file: %.4g TFLOP/s", rate(result, result->metric.flops, 1e12));
+    if (result->metric.bytes > 0) printf("  file: %.4g GB/s", rate(result, result->metric.bytes, 1e9));
+}
+
+static void print_row(const cli_report *report, const lab_result *result) {
+    const char *outcome = result->outcome == LAB_FAILED ? "FAILED" : outcome_names[result->outcome];
+    const char *variant = result->choice.variant ? result->choice.variant : "-", *dot = strrchr(result->op, '.');
+    int padding = report->name_width - (int)cli_label_length(report->purpose, result->op, result->name);
+    if (report->purpose == LAB_CHECK) printf("%-7s  %s ", outcome, dot ? dot + 1 : result->op);
+    printf("%s%*s  %-*s", result->name, padding > 0 ? padding : 0, "", report->purpose == LAB_BENCH ? 10 : 0, variant);
+    if (report->purpose == LAB_BENCH && result->outcome == LAB_PASSED) print_timing(result);
+    if (result->choice.knobs) printf("  %s", result->choice.knobs);
+    if (report->purpose == LAB_BENCH && result->outcome != LAB_PASSED) printf("  %s:", outcome);
+    printf("%s%s\n", result->outcome == LAB_PASSED ? "" : "  ", result->why.message);
+    for (const char *line = report->explain ? result->explanation : NULL; line && *line;) {
+        int length = (int)strcspn(line, "\n");
+        printf("    %.*s\n", length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
+// ---- Either
+
+void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_context *context,
+                      lab_purpose purpose, size_t name_width) {
+    *report = (cli_report){.purpose = purpose,
+                           .json = cli_value(arguments, "json") != NULL,
+                           .explain = cli_value(arguments, "explain") != NULL,
+                           .name_width = name_width < MOST_NAME_WIDTH ? (int)name_width : MOST_NAME_WIDTH};
+    const wgf_device_info *info = wgf_context_info(context);
+    if (report->json) {
+        fputs("{\"device\": ", stdout);
+        print_json(any_string(info->adapter->name));
+        printf(", \"runtime\": \"%s\", \"cases\": [\n", info->runtime);
+        return;
+    }
+    printf("%s, on %s, bounds checks %s\n", info->adapter->name, info->runtime, info->caps->checks ? "on" : "off");
+    if (purpose == LAB_BENCH) {
+        printf("%-*s  %-10s %11s  %6s %9s %9s\n", report->name_width, "case", "variant", "us", "spread", "TFLOP/s",
+               "GB/s");
+    }
+}
+
+void cli_report_add(cli_report *report, const lab_result *result) {
+    (report->json ? print_json_row : print_row)(report, result);
+    report->counts[result->outcome]++;
+    report->by_host |= result->timing.by_host;
+}
+
+wgf_status cli_report_end(const cli_report *report, wgf_status status, wgf_error *error) {
+    const size_t *counts = report->counts;
+    if (report->json) {
+        printf("], \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}\n", counts[LAB_PASSED], counts[LAB_FAILED],
+               counts[LAB_SKIPPED]);
+    } else if (report->purpose == LAB_CHECK) {
+        printf("%zu passed, %zu failed, %zu skipped\n", counts[LAB_PASSED], counts[LAB_FAILED], counts[LAB_SKIPPED]);
+    } else if (report->by_host) {
+        puts("* by the host's clock");
+    }
+    if (status != WGF_OK) return status;
+    if (counts[LAB_FAILED] > 0) {
+        return wgf_fail(error, WGF_FAILED, "%zu of %zu cases failed", counts[LAB_FAILED], count_all(report));
+    }
+    if (counts[LAB_PASSED] == 0) cli_message("nothing was checked: every case was skipped");
+    return WGF_OK;
+}

@@ -1,0 +1,26 @@
+// The results of check and bench, written as they come: a table, or one JSON object with a case on each line.
+#ifndef WGF_CLI_REPORT_H
+#define WGF_CLI_REPORT_H
+
+#include "cli.h"
+#include "lab/trial.h"
+
+typedef struct cli_report {
+    lab_purpose purpose;
+    bool json, explain, by_host;
+    int name_width;
+    size_t counts[LAB_SKIPPED + 1]; // by outcome
+} cli_report;
+
+// `name_width` is the length of the longest of the cases' labels.
+void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_context *context,
+                      lab_purpose purpose, size_t name_width);
+void cli_report_add(cli_report *report, const lab_result *result);
+
+// Ends the output, however the run ended. Returns `status`, or WGF_FAILED if a case failed.
+wgf_status cli_report_end(const cli_report *report, wgf_status status, wgf_error *error);
+
+// The length of a case's label in the table.
+size_t cli_label_length(lab_purpose purpose, const char *op, const char *name);
+
+#endif

@@ -1,0 +1,170 @@
+// `wgflash check` and `wgflash bench`: the lab's trials, with cases from files and with waiting between the steps.
+#include "arguments.h"
+#include "base/sizes.h"
+#include "cases.h"
+#include "device.h"
+#include "lab/op.h"
+#include "lab/stage.h"
+#include "report.h"
+
+#include <string.h>
+
+enum {
+    MOST_CHOICES = 256,
+    // Trials are created in groups, whose shaders compile side by side.
+    GROUP_TRIALS = 32,
+    GROUP_BYTES = 1 << 30,
+};
+
+typedef struct job {
+    const cli_arguments *arguments;
+    lab_purpose purpose;
+    const char *variant;
+    const char *knob_sets[MOST_CHOICES]; // each is tried in turn
+    size_t knob_set_count;
+    wgf_text joined_knobs;
+    lab_cases cases;
+    wgf_context *context;
+    cli_report report;
+} job;
+
+// ---- Choices
+
+// In bench, each --set is a choice of its own, and a wrong one spoils only its row.
+static wgf_status read_choices(job *j, wgf_error *error) {
+    WGF_TRY(cli_read_variant(j->arguments, &j->variant, error));
+    if (j->variant && cli_value(j->arguments, "all-variants")) {
+        return wgf_fail(error, WGF_INVALID, "--variant and --all-variants exclude each other");
+    }
+    if (j->purpose == LAB_CHECK || !cli_value(j->arguments, "set")) {
+        WGF_TRY(cli_read_knobs(j->arguments, &j->joined_knobs, error));
+        j->knob_sets[j->knob_set_count++] = j->joined_knobs.data;
+        return WGF_OK;
+    }
+    for (const char *set = NULL; (set = cli_value_at(j->arguments, "set", j->knob_set_count));) {
+        if (j->knob_set_count == MOST_CHOICES) {
+            return wgf_fail(error, WGF_INVALID, "--set may be given at most %d times", MOST_CHOICES);
+        }
+        j->knob_sets[j->knob_set_count++] = set;
+    }
+    return WGF_OK;
+}
+
+// Adds `variant` under each set of knobs. Sets that are meant for other operators all come to the same choice.
+static void add_choices(const job *j, const lab_case *source, const wgf_op *op, const char *variant,
+                        lab_choice *choices, size_t *count) {
+    bool has_unforced = false;
+    for (size_t i = 0; i < j->knob_set_count; i++) {
+        const char *knobs = cli_knobs_for(op, j->knob_sets[i]);
+        if (!knobs && has_unforced) continue;
+        has_unforced |= !knobs;
+        choices[(*count)++] = (lab_choice){variant, knobs ? knobs : source->choice.knobs};
+    }
+}
+
+// A case that names its variant runs with that one alone.
+static lab_trial *create_trial(const job *j, const lab_case *source, wgf_arena *arena) {
+    const lab_op *known = lab_op_by_name(source->op, NULL);
+    if (!known) return lab_trial_create(j->context, source, j->purpose, &source->choice, 1);
+    const wgf_op *op = known->core;
+    size_t variant_count = 0, count = 0;
+    while (op->variants[variant_count])
+        variant_count++;
+    lab_choice *choices = wgf_arena_alloc(arena, variant_count * j->knob_set_count * sizeof *choices);
+    if (!choices) return NULL;
+    if (source->choice.variant || !cli_value(j->arguments, "all-variants")) {
+        const char *variant = source->choice.variant ? source->choice.variant : cli_variant_for(op, j->variant);
+        add_choices(j, source, op, variant, choices, &count);
+    } else {
+        for (size_t i = 0; i < variant_count; i++)
+            add_choices(j, source, op, op->variants[i]->name, choices, &count);
+    }
+    return lab_trial_create(j->context, source, j->purpose, choices, count);
+}
+
+// ---- Running
+
+// A trial keeps its own failures. One that it was not told of, such as an error in a submission, fails all of it.
+static wgf_status run_trial(job *j, lab_trial *trial, wgf_error *error) {
+    lab_trial_run(trial, NULL, NULL);
+    wgf_status status = lab_context_status(j->context, wgf_wait(j->context), error);
+    bool explained = status == WGF_OK;
+    lab_result *result = NULL;
+    for (size_t i = 0; (result = lab_trial_result(trial, i)); i++)
+        explained |= result->why.status == status && strcmp(result->why.message, error->message) == 0;
+    for (size_t i = 0; (result = lab_trial_result(trial, i)); i++) {
+        if (!explained && result->outcome != LAB_SKIPPED) {
+            result->outcome = LAB_FAILED;
+            result->why = *error;
+        }
+        cli_report_add(&j->report, result);
+    }
+    return status == WGF_DEVICE_LOST ? status : WGF_OK;
+}
+
+// Runs cases from *next on, and moves it past them.
+static wgf_status run_group(job *j, size_t *next, wgf_error *error) {
+    lab_trial *trials[GROUP_TRIALS] = {0};
+    size_t count = 0;
+    wgf_status status = WGF_OK;
+    for (uint64_t bytes = 0; *next < j->cases.count && count < GROUP_TRIALS && bytes < GROUP_BYTES; count++) {
+        trials[count] = create_trial(j, &j->cases.items[(*next)++], &j->cases.arena);
+        if (!trials[count]) {
+            status = wgf_fail_memory(error);
+            break;
+        }
+        bytes += lab_trial_bytes(trials[count]);
+    }
+    // A shader that fails to compile is reported with its trial.
+    if (wgf_wait(j->context) == WGF_DEVICE_LOST) status = lab_context_status(j->context, WGF_DEVICE_LOST, error);
+    for (size_t i = 0; i < count; i++) {
+        if (status == WGF_OK) status = run_trial(j, trials[i], error);
+        lab_trial_release(trials[i]);
+    }
+    return status;
+}
+
+static wgf_status run_job(job *j, wgf_error *error) {
+    WGF_TRY(read_choices(j, error));
+    WGF_TRY(cli_gather_cases(j->arguments, j->purpose == LAB_CHECK ? "test.json" : "bench.json", &j->cases, error));
+    WGF_TRY(cli_open_device(j->arguments, &j->context, error));
+    size_t name_width = strlen("case");
+    for (const lab_case *source = j->cases.items; source < j->cases.items + j->cases.count; source++)
+        name_width = wgf_max(name_width, cli_label_length(j->purpose, source->op, source->name));
+    cli_report_begin(&j->report, j->arguments, j->context, j->purpose, name_width);
+    wgf_status status = WGF_OK;
+    for (size_t next = 0; next < j->cases.count && status == WGF_OK;)
+        status = run_group(j, &next, error);
+    return cli_report_end(&j->report, status, error);
+}
+
+static wgf_status run_for(lab_purpose purpose, const cli_arguments *arguments, wgf_error *error) {
+    job j = {.arguments = arguments, .purpose = purpose};
+    wgf_status status = run_job(&j, error);
+    wgf_context_release(j.context);
+    lab_cases_free(&j.cases);
+    wgf_text_free(&j.joined_knobs);
+    return status;
+}
+
+static wgf_status run_check(const cli_arguments *arguments, wgf_error *error) {
+    return run_for(LAB_CHECK, arguments, error);
+}
+
+static wgf_status run_bench(const cli_arguments *arguments, wgf_error *error) {
+    return run_for(LAB_BENCH, arguments, error);
+}
+
+static const cli_option options[] = {
+    {"op", "NAME", "the operator of case files that do not state one"},
+    {"filter", "TEXT,...", "only cases whose names hold one of these; a whole name selects that case alone"},
+    {"preset", "NAME", "only cases of this preset: smoke, model, scale or stress"},
+    {"suite", "headline", "only cases of this suite"},
+    {"all-variants", NULL, "run every variant, not just the planner's choice"},
+    {0},
+};
+
+const cli_command cli_check = {"check", "[OP|FILE|DIR...]",
+                               "Test cases against their stated values or the CPU reference", options, run_check};
+const cli_command cli_bench = {"bench", "[OP|FILE|DIR...]", "Check cases, then time them under each --set in turn",
+                               options, run_bench};

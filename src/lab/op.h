@@ -1,0 +1,46 @@
+// What the lab knows of each operator, under its own name or a standard one.
+#ifndef WGF_LAB_OP_H
+#define WGF_LAB_OP_H
+
+#include "base/text.h"
+#include "lab/shapes.h"
+#include "ops/registry.h"
+
+// Defined by an operator's shapes.c, as lab_<name>_op.
+typedef struct lab_op {
+    const wgf_op *core;
+    lab_infer *infer;
+    lab_count *count;
+    lab_reference *reference;
+    uint32_t elementwise; // bits of the output slots for which the reference takes each element as a row
+} lab_op;
+
+#define WGF_OP(name)                                                                                                   \
+    extern const lab_op lab_##name##_op;                                                                               \
+    lab_reference lab_##name##_reference;
+#include "ops/ops.def"
+#undef WGF_OP
+
+// A tensor of a standard operator. One that our operator has no use for takes a slot past the operator's own.
+typedef struct lab_port {
+    const char *name; // NULL ends a table
+    uint32_t slot;
+    bool output;
+} lab_port;
+
+// A standard operator, as a way of calling one of ours.
+typedef struct lab_standard {
+    const char *name;
+    const lab_op *op;
+    const lab_port *ports;
+    lab_infer *infer; // it reads the attributes too
+} lab_standard;
+
+extern const lab_standard lab_packed_multi_head_attention;
+
+// NULL if there is none. *standard, if asked for, is NULL for one of our own names.
+const lab_op *lab_op_by_name(const char *name, const lab_standard **standard);
+
+void lab_list_op_names(wgf_text *names);
+
+#endif

@@ -1,0 +1,32 @@
+// A call's buffers on a device.
+#ifndef WGF_LAB_STAGE_H
+#define WGF_LAB_STAGE_H
+
+#include "lab/layout.h"
+
+enum { LAB_MOST_SETS = 64 };
+
+typedef struct lab_stage {
+    wgf_context *context;
+    const lab_layout *layout;
+    uint32_t set_count; // copies of the whole layout
+    wgf_buffer *buffers[LAB_MOST_SETS][WGF_MAX_SLOTS];
+} lab_stage;
+
+// WGF_UNSUPPORTED if the device's limits are below what the case requires. Free the stage even after a failure.
+wgf_status lab_stage_init(lab_stage *stage, wgf_context *context, const lab_layout *layout, uint32_t set_count,
+                          wgf_error *error);
+void lab_stage_free(lab_stage *stage);
+
+wgf_view lab_stage_view(const lab_stage *stage, uint32_t set, lab_range range);
+
+// Adds a run of `plan` for each set. A failure's sentence is the context's.
+wgf_status lab_stage_record(const lab_stage *stage, const wgf_plan *plan, wgf_list *list);
+
+// Fills each buffer that holds an input, in every set, a piece at a time: no large tensor is ever whole on the host.
+wgf_status lab_stage_upload(const lab_stage *stage, const lab_inputs *inputs, wgf_error *error);
+
+// Passes a status on, with the context's sentence if it is a failure.
+wgf_status lab_context_status(wgf_context *context, wgf_status status, wgf_error *error);
+
+#endif

@@ -1,0 +1,265 @@
+#include "lab/verify.h"
+
+#include "base/sizes.h"
+#include "lab/op.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The reference's budgets, in arithmetic operations: some seconds when thorough, and a tenth of a second when not.
+static const double thorough_budget = 4e9, quick_budget = 1e8;
+enum { LEAST_SAMPLES = 8, MOST_QUICK_SAMPLES = 64 };
+
+// An output, as the rows that its reference computes.
+typedef struct output {
+    uint32_t slot, dtype;
+    const wgf_tensor *dense;
+    uint64_t rows, length, samples;
+    uint64_t width, step; // bytes of an element, and from one to the next in a row
+} output;
+
+// It has no rows if the slot is not an output in use.
+static output output_of(const lab_verifier *verifier, uint32_t slot) {
+    const lab_call *call = verifier->layout->call;
+    output out = {.slot = slot, .dense = &verifier->inputs->slots[slot].dense};
+    if (!lab_call_writes(call, slot) || wgf_tensor_elements(out.dense) == 0) return out;
+    uint32_t last = out.dense->rank - 1;
+    out.dtype = out.dense->dtype;
+    out.length = call->op->elementwise & (1U << slot) ? 1 : out.dense->shape[last];
+    out.rows = wgf_tensor_elements(out.dense) / out.length;
+    out.samples = wgf_min(out.rows, verifier->samples);
+    out.width = wgf_dtype_bytes(out.dtype);
+    out.step = out.width * call->problem.stored[slot].strides[last];
+    return out;
+}
+
+// The first row, the last, and between them one at random from each equal share of the rows.
+static uint64_t sampled_row(const output *out, uint64_t sample) {
+    if (sample == 0) return 0;
+    if (sample + 1 == out->samples) return out->rows - 1;
+    uint64_t first = sample * out->rows / out->samples, end = (sample + 1) * out->rows / out->samples;
+    return first + lab_hash(sample) % (end - first);
+}
+
+// ---- Windows
+
+static uint64_t count_samples(lab_verifier *verifier) {
+    uint64_t rows = 0;
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++)
+        rows = wgf_max(rows, output_of(verifier, slot).rows);
+    double flops = verifier->layout->call->op->count(verifier->inputs).flops;
+    double share = fmin(1, (verifier->thorough ? thorough_budget : quick_budget) / fmax(flops, 1));
+    uint64_t samples = wgf_max((uint64_t)(share * (double)rows), LEAST_SAMPLES);
+    return verifier->thorough ? samples : wgf_min(samples, MOST_QUICK_SAMPLES);
+}
+
+static bool add_window(lab_verifier *verifier, uint32_t buffer, uint64_t first, uint64_t end) {
+    // WebGPU writes whole words.
+    first = wgf_round_down(first, 4);
+    lab_window *window = &verifier->windows[verifier->window_count++];
+    window->range = (lab_range){buffer, first, wgf_round_up(end, 4) - first};
+    window->bytes = malloc(window->range.size);
+    return window->bytes != NULL;
+}
+
+wgf_status lab_verifier_init(lab_verifier *verifier, const lab_layout *layout, const lab_inputs *inputs, bool thorough,
+                             wgf_error *error) {
+    *verifier = (lab_verifier){.layout = layout, .inputs = inputs, .thorough = thorough};
+    verifier->samples = count_samples(verifier);
+    verifier->windows = calloc((size_t)WGF_MAX_SLOTS * MOST_QUICK_SAMPLES, sizeof(lab_window));
+    bool made = verifier->windows != NULL;
+    for (uint32_t buffer = 0; thorough && made && buffer < layout->buffer_count; buffer++)
+        made = add_window(verifier, buffer, 0, layout->buffer_sizes[buffer]);
+    for (uint32_t slot = 0; !thorough && slot < WGF_MAX_SLOTS; slot++) {
+        output out = output_of(verifier, slot);
+        for (uint64_t sample = 0, index[WGF_MAX_RANK]; made && sample < out.samples; sample++) {
+            uint64_t first = lab_locate(layout, slot, out.dense, sampled_row(&out, sample) * out.length, index);
+            made = add_window(verifier, layout->tensors[slot].buffer, first,
+                              first + (out.length - 1) * out.step + out.width);
+        }
+    }
+    return made ? WGF_OK : wgf_fail_memory(error);
+}
+
+void lab_verifier_free(lab_verifier *verifier) {
+    for (size_t i = 0; i < verifier->window_count; i++)
+        free(verifier->windows[i].bytes);
+    free(verifier->windows);
+    *verifier = (lab_verifier){0};
+}
+
+uint64_t lab_verifier_digest(const lab_verifier *verifier) {
+    uint64_t digest = 0;
+    for (const lab_window *window = verifier->windows; window < verifier->windows + verifier->window_count; window++) {
+        for (uint64_t at = 0; at < window->range.size; at += sizeof(uint32_t)) {
+            uint32_t word = 0;
+            memcpy(&word, window->bytes + at, sizeof word);
+            digest = lab_hash(digest ^ word);
+        }
+    }
+    return digest;
+}
+
+// ---- Values
+
+// The distance between neighbouring values of `dtype` near `value`; and the least normal value.
+static double least_normal(uint32_t dtype) {
+    return dtype == WGF_F16 ? 0x1p-14 : 0x1p-126;
+}
+
+static double spacing(uint32_t dtype, double value) {
+    return ldexp(dtype == WGF_F16 ? 0x1p-10 : 0x1p-23, ilogb(fmax(fabs(value), least_normal(dtype))));
+}
+
+// Written so that a NaN fails every comparison. Sets *allowed unless the value is exact.
+static bool passes(uint32_t dtype, double got, double want, double slack, lab_tolerance tolerance, double *allowed) {
+    if (got == want || got == lab_round(dtype, want) || (isnan(got) && isnan(want))) return true;
+    *allowed = 0;
+    if (dtype == WGF_I32 || !isfinite(want)) return false;
+    if (tolerance.stated) {
+        *allowed = tolerance.absolute + tolerance.relative * fabs(want);
+        return fabs(got - want) <= *allowed;
+    }
+    // WGSL may round to either neighbour, and may flush a subnormal to zero. A value that needs no rounding, from a
+    // reference that gives no slack, must be exact.
+    *allowed = slack + spacing(dtype, fabs(want) + slack);
+    if (slack == 0 && want == lab_round(dtype, want)) *allowed = 0;
+    return fabs(got - want) < *allowed || (got == 0 && *allowed > 0 && fabs(want) - slack < least_normal(dtype));
+}
+
+typedef struct comparison {
+    const lab_verifier *verifier;
+    uint8_t **expected; // for each window: what it held before the run, then with the rows that may change copied in
+    uint64_t compared, wrong;
+    wgf_error *first_wrong;
+} comparison;
+
+static lab_text name_element(const lab_call *call, uint32_t slot, uint64_t element) {
+    lab_shape index = {.rank = call->shapes[slot].rank};
+    lab_unravel(element, call->shapes[slot].sizes, index.rank, index.sizes);
+    return lab_shape_text(&index);
+}
+
+// `after` and `before` point to the row's first element.
+static void compare_row(comparison *c, const output *out, uint64_t number, const lab_row *row, const uint8_t *after,
+                        const uint8_t *before) {
+    const lab_call *call = c->verifier->layout->call;
+    const lab_tensor *given = call->given[out->slot];
+    memset(row->want, 0, out->length * sizeof(double));
+    memset(row->slack, 0, out->length * sizeof(double));
+    bool written = call->op->reference(c->verifier->inputs, row);
+    for (uint64_t i = 0; i < out->length; i++) {
+        uint64_t element = number * out->length + i;
+        bool unchanged = memcmp(after + i * out->step, before + i * out->step, out->width) == 0;
+        double got = lab_load(out->dtype, after + i * out->step), want = row->want[i], allowed = 0;
+        if (given && given->data.kind != LAB_NO_DATA) {
+            want = lab_data_at(&given->data, out->dtype, element, out->rows * out->length);
+        }
+        // Poison is no answer, even where a NaN is expected.
+        bool poison = unchanged && isnan(got) && !(given && given->anchor);
+        lab_tolerance tolerance = given ? given->tolerance : (lab_tolerance){0};
+        c->compared++;
+        if (written ? !poison && passes(out->dtype, got, want, row->slack[i], tolerance, &allowed) : unchanged)
+            continue;
+        if (c->wrong++ > 0) continue;
+        const char *name = lab_call_name(call, out->slot);
+        lab_text index = name_element(call, out->slot, element);
+        if (!written) {
+            wgf_error_set(c->first_wrong, WGF_FAILED, "%s%s was set to %.7g, but must be left alone", name, index.text,
+                          got);
+        } else if (poison) {
+            wgf_error_set(c->first_wrong, WGF_FAILED, "%s%s was not written, but must be %.7g", name, index.text, want);
+        } else {
+            wgf_error_set(c->first_wrong, WGF_FAILED, "%s%s is %.7g, but must be %.7g to within %.2g", name, index.text,
+                          got, want, allowed);
+        }
+    }
+}
+
+// *next_window counts the windows of a quick verifier, which come in the order of the rows.
+static wgf_status compare_output(comparison *c, const output *out, size_t *next_window, wgf_error *error) {
+    const lab_verifier *verifier = c->verifier;
+    lab_row row = {.slot = out->slot, .length = out->length, .want = malloc(2 * out->length * sizeof(double))};
+    if (!row.want) return wgf_fail_memory(error);
+    row.slack = row.want + out->length;
+    for (uint64_t number = 0, sample = 0; number < out->rows; number++) {
+        if (!verifier->thorough) number = sampled_row(out, sample);
+        size_t window = verifier->thorough ? verifier->layout->tensors[out->slot].buffer : (*next_window)++;
+        uint64_t at = lab_locate(verifier->layout, out->slot, out->dense, number * out->length, row.index) -
+                      verifier->windows[window].range.first;
+        const uint8_t *after = verifier->windows[window].bytes + at;
+        uint8_t *expected = c->expected[window] + at;
+        if (number == sampled_row(out, sample)) {
+            compare_row(c, out, number, &row, after, expected);
+            sample++;
+        }
+        for (uint64_t i = 0; i < out->length; i++)
+            memcpy(expected + i * out->step, after + i * out->step, out->width);
+    }
+    free(row.want);
+    return WGF_OK;
+}
+
+// ---- Everything else
+
+static uint64_t distance(lab_range range, uint64_t byte) {
+    if (byte < range.first) return range.first - byte;
+    return byte < range.first + range.size ? 0 : byte + 1 - range.first - range.size;
+}
+
+static wgf_status report_damage(const lab_layout *layout, uint32_t buffer, uint64_t byte, wgf_error *error) {
+    uint32_t nearest = 0;
+    uint64_t least = UINT64_MAX;
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
+        lab_range range = layout->tensors[slot];
+        if (!layout->call->problem.stored[slot].dtype || range.buffer != buffer) continue;
+        if (distance(range, byte) < least) nearest = slot;
+        least = wgf_min(least, distance(range, byte));
+    }
+    const char *name = lab_call_name(layout->call, nearest);
+    uint64_t first = layout->tensors[nearest].first;
+    if (least > 0) {
+        return wgf_fail(error, WGF_FAILED, "guard byte %" PRIu64 " %s %s was overwritten", least,
+                        byte < first ? "before" : "after", name);
+    }
+    return wgf_fail(error, WGF_FAILED, "byte %" PRIu64 " of %s was overwritten, but it is %s", byte - first, name,
+                    lab_call_reads(layout->call, nearest) ? "an input" : "in a gap between the elements");
+}
+
+static wgf_status compare_all(comparison *c, wgf_error *error) {
+    const lab_verifier *verifier = c->verifier;
+    for (size_t i = 0; i < verifier->window_count; i++) {
+        c->expected[i] = malloc(verifier->windows[i].range.size);
+        if (!c->expected[i]) return wgf_fail_memory(error);
+        lab_paint(verifier->layout, verifier->inputs, verifier->windows[i].range, c->expected[i]);
+    }
+    size_t next_window = 0;
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
+        output out = output_of(verifier, slot);
+        if (out.rows > 0) WGF_TRY(compare_output(c, &out, &next_window, error));
+    }
+    if (c->wrong > 0) {
+        return wgf_fail(error, WGF_FAILED, "%s (%" PRIu64 " wrong of %" PRIu64 " compared)", c->first_wrong->message,
+                        c->wrong, c->compared);
+    }
+    for (uint32_t i = 0; verifier->thorough && i < verifier->window_count; i++) {
+        const lab_window *window = &verifier->windows[i];
+        if (memcmp(window->bytes, c->expected[i], window->range.size) == 0) continue;
+        uint64_t byte = 0;
+        while (window->bytes[byte] == c->expected[i][byte])
+            byte++;
+        return report_damage(verifier->layout, i, byte, error);
+    }
+    return WGF_OK;
+}
+
+wgf_status lab_verify(const lab_verifier *verifier, wgf_error *error) {
+    comparison c = {verifier, calloc(verifier->window_count + 1, sizeof(uint8_t *)), 0, 0, error};
+    if (!c.expected) return wgf_fail_memory(error);
+    wgf_status status = compare_all(&c, error);
+    for (size_t i = 0; i < verifier->window_count; i++)
+        free(c.expected[i]);
+    free(c.expected);
+    return status;
+}

@@ -1,0 +1,14 @@
+// One row of a look-up.
+#include "lab/op.h"
+
+#include <wgflash/ops/gather.h>
+
+#include <string.h>
+
+bool lab_gather_reference(const lab_inputs *inputs, const lab_row *row) {
+    const wgf_gather_desc *desc = inputs->desc;
+    if (row->index[0] >= lab_live_rows(inputs, WGF_GATHER_LIVE_ROWS, desc->rows)) return false;
+    double id = fmax(fmin(LAB_AT(inputs, WGF_GATHER_IDS, row->index[0]), desc->table_rows - 1.0), 0);
+    memcpy(row->want, LAB_ROW(inputs, WGF_GATHER_TABLE, (uint64_t)id), row->length * sizeof(double));
+    return true;
+}

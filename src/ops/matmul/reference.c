@@ -1,0 +1,68 @@
+// One row of activation(A B + bias) + residual.
+#include "lab/op.h"
+
+#include <wgflash/ops/matmul.h>
+
+static double activate(uint32_t activation, double x) {
+    double positive = x < 0 ? 0 : x;
+    switch (activation) {
+    case WGF_ACTIVATION_RELU: return positive;
+    case WGF_ACTIVATION_GELU: return x / 2 * erfc(-x / sqrt(2));
+    case WGF_ACTIVATION_GELU_TANH: return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    case WGF_ACTIVATION_SILU: return x / (1 + exp(-x));
+    case WGF_ACTIVATION_RELU_SQUARED: return positive * positive;
+    default: return x;
+    }
+}
+
+// The error after the activation, given the error before it.
+static double activation_error(uint32_t activation, double x, double error) {
+    if (activation == WGF_ACTIVATION_NONE || activation == WGF_ACTIVATION_RELU) return error;
+    if (activation == WGF_ACTIVATION_RELU_SQUARED) return (2 * fabs(x) + error) * error;
+    // The others are x times a gate from 0 to 1, which takes several operations. Their slope stays below 1.13.
+    return 1.13 * error + 4 * LAB_F32_ERROR * fabs(x);
+}
+
+// Leaves the sums in `want`, and the sums of their terms' magnitudes in `slack`. B is read along its rows either way.
+static void multiply(const lab_inputs *inputs, const lab_row *row) {
+    const wgf_matmul_desc *desc = inputs->desc;
+    uint64_t batch = row->index[0], m = row->index[1];
+    if (desc->transpose_b) {
+        const double *a = desc->transpose_a ? NULL : LAB_ROW(inputs, WGF_MATMUL_A, batch, m);
+        for (uint32_t n = 0; n < desc->n; n++) {
+            const double *b = LAB_ROW(inputs, WGF_MATMUL_B, batch, n);
+            double sum = 0, magnitude = 0;
+            for (uint32_t k = 0; k < desc->k; k++) {
+                double term = (a ? a[k] : LAB_AT(inputs, WGF_MATMUL_A, batch, k, m)) * b[k];
+                sum += term;
+                magnitude += fabs(term);
+            }
+            row->want[n] = sum;
+            row->slack[n] = magnitude;
+        }
+        return;
+    }
+    for (uint32_t k = 0; k < desc->k; k++) {
+        double a = LAB_AT(inputs, WGF_MATMUL_A, batch, desc->transpose_a ? k : m, desc->transpose_a ? m : k);
+        const double *b = LAB_ROW(inputs, WGF_MATMUL_B, batch, k);
+        for (uint32_t n = 0; n < desc->n; n++) {
+            row->want[n] += a * b[n];
+            row->slack[n] += fabs(a * b[n]);
+        }
+    }
+}
+
+bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
+    const wgf_matmul_desc *desc = inputs->desc;
+    if (row->index[1] >= lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m)) return false;
+    multiply(inputs, row);
+    for (uint32_t n = 0; n < desc->n; n++) {
+        double bias = desc->with_bias ? LAB_AT(inputs, WGF_MATMUL_BIAS, n) : 0;
+        double residual =
+            desc->with_residual ? LAB_AT(inputs, WGF_MATMUL_RESIDUAL, row->index[0], row->index[1], n) : 0;
+        double x = row->want[n] + bias, error = (row->slack[n] + fabs(bias)) * lab_sum_error(desc->k);
+        row->want[n] = activate(desc->activation, x) + residual;
+        row->slack[n] = activation_error(desc->activation, x, error) + LAB_F32_ERROR * fabs(residual);
+    }
+    return true;
+}

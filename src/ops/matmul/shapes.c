@@ -1,0 +1,47 @@
+// A matrix product's desc from its tensors. Leading axes fold into the batch; an operand that lacks them is shared.
+#include "lab/op.h"
+
+#include <wgflash/ops/matmul.h>
+
+enum { A = WGF_MATMUL_A, B = WGF_MATMUL_B, RESIDUAL = WGF_MATMUL_RESIDUAL };
+
+static lab_shape with_matrix(lab_shape shape, uint32_t rows, uint32_t columns) {
+    shape.sizes[shape.rank - 2] = rows;
+    shape.sizes[shape.rank - 1] = columns;
+    return shape;
+}
+
+static wgf_status infer(lab_call *call, wgf_error *error) {
+    wgf_matmul_desc *desc = (wgf_matmul_desc *)&call->desc;
+    WGF_TRY(lab_need(call, A, 2, LAB_MAX_RANK, desc->transpose_a ? "[..., k, m]" : "[..., m, k]", error));
+    WGF_TRY(lab_need(call, B, 2, LAB_MAX_RANK, desc->transpose_b ? "[..., n, k]" : "[..., k, n]", error));
+    const lab_shape *a = &call->shapes[A], *b = &call->shapes[B];
+    desc->m = lab_from_end(a, desc->transpose_a ? 1 : 2);
+    desc->k = lab_from_end(a, desc->transpose_a ? 2 : 1);
+    desc->n = lab_from_end(b, desc->transpose_b ? 2 : 1);
+
+    bool a_is_one = lab_leading(a, 2) == 1, b_is_one = lab_leading(b, 2) == 1;
+    const lab_shape *batched = a_is_one && (!b_is_one || b->rank > a->rank) ? b : a;
+    desc->batch = lab_leading(batched, 2);
+    if (desc->batch == 0) return lab_wrong_shape(call, batched == a ? A : B, "a batch of at least one matrix", error);
+    if (a_is_one && !b_is_one) desc->a_strides[0] = WGF_BROADCAST;
+    if (b_is_one && !a_is_one) desc->b_strides[0] = WGF_BROADCAST;
+    uint32_t b_rows = desc->transpose_b ? desc->n : desc->k, b_columns = desc->transpose_b ? desc->k : desc->n;
+    WGF_TRY(lab_expect(call, B, with_matrix(b_is_one ? *b : *batched, b_rows, b_columns), error));
+
+    lab_shape out = call->shapes[WGF_MATMUL_OUT] = with_matrix(*batched, desc->m, desc->n);
+    WGF_TRY(lab_expect(call, WGF_MATMUL_BIAS, LAB_SHAPE(desc->n), error));
+    if (call->shapes[RESIDUAL].rank > 3) return lab_expect(call, RESIDUAL, out, error);
+    return lab_expect_or_broadcast(call, RESIDUAL, LAB_SHAPE(desc->batch, desc->m, desc->n), desc->residual_strides,
+                                   error);
+}
+
+static lab_work count(const lab_inputs *inputs) {
+    const wgf_matmul_desc *desc = inputs->desc;
+    double rows = (double)lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m);
+    double by_row = lab_bytes(inputs, A) + lab_bytes(inputs, WGF_MATMUL_OUT) + lab_bytes(inputs, RESIDUAL);
+    return (lab_work){2 * rows * desc->batch * desc->n * desc->k,
+                      by_row * rows / fmax(desc->m, 1) + lab_bytes(inputs, B) + lab_bytes(inputs, WGF_MATMUL_BIAS)};
+}
+
+const lab_op lab_matmul_op = {&wgf_matmul_op, infer, count, lab_matmul_reference, 0};
