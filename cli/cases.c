@@ -204,7 +204,7 @@ static wgf_status select_cases(const cli_arguments *arguments, lab_cases *cases,
 
 wgf_status cli_gather_cases(const cli_arguments *arguments, const char *file_name, lab_cases *cases, wgf_error *error) {
     search s = {file_name, cli_value(arguments, "op"), cases, error};
-    if (s.op && !may_be_op(s.op)) return cli_unknown_op("--op names no operator with", s.op, error);
+    if (s.op && !may_be_op(s.op)) return cli_unknown_op("--op is", s.op, error);
     if (cli_operand_count(arguments) == 0) WGF_TRY(s.op ? add_operand(&s, s.op) : add_built_in(&s, NULL));
     for (size_t i = 0; i < cli_operand_count(arguments); i++)
         WGF_TRY(add_operand(&s, cli_operand(arguments, i)));

@@ -18,7 +18,6 @@ typedef struct job {
     wgf_arena arena;
     lab_case source;
     lab_call call;
-    bool has_call;
     wgf_context *context;
     wgf_plan *plan;
     wgf_list *list;
@@ -78,8 +77,7 @@ static wgf_status make_call(job *j, const cli_arguments *arguments, wgf_error *e
     WGF_TRY(read_attrs(j, arguments, error));
     WGF_TRY(read_tensors(j, input, error));
     wgf_status status = lab_call_init(&j->call, &j->source, error);
-    j->has_call = status == WGF_OK;
-    return j->has_call ? WGF_OK : wgf_fail(error, status, "%s: %s", input, error->message);
+    return status == WGF_OK ? WGF_OK : wgf_fail(error, status, "%s: %s", input, error->message);
 }
 
 // ---- The device. Failures leave their sentences in the context
@@ -106,7 +104,7 @@ static wgf_status read_output(job *j, uint32_t slot) {
 }
 
 static wgf_status compute(job *j) {
-    WGF_TRY(wgf_plan_create(j->context, &j->call.desc.base, &j->plan));
+    WGF_TRY(wgf_plan_create(j->context, j->call.desc, &j->plan));
     uint32_t slot_count = 0;
     for (; j->call.op->core->slots[slot_count].name; slot_count++) {
         if (j->call.problem.stored[slot_count].dtype) WGF_TRY(make_view(j, slot_count));
@@ -159,7 +157,7 @@ static wgf_status run_operator(const cli_arguments *arguments, wgf_error *error)
     for (uint32_t slot = 0; j.context && slot < WGF_MAX_SLOTS; slot++)
         wgf_buffer_release(j.context, j.views[slot].buffer);
     wgf_context_release(j.context);
-    if (j.has_call) lab_call_free(&j.call);
+    lab_call_free(&j.call);
     wgf_safetensors_close(&j.file);
     wgf_arena_free(&j.arena);
     return status;

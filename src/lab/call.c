@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 // ---- Names
@@ -53,7 +54,7 @@ static void set_field(lab_call *call, const char *prefix, const char *name, uint
     char whole[64];
     snprintf(whole, sizeof whole, "%s%s", prefix, name);
     const wgf_field *field = wgf_field_find(call->op->core->fields, whole);
-    if (field) memcpy((char *)&call->desc + field->offset, &value, sizeof value);
+    if (field) memcpy((char *)call->desc + field->offset, &value, sizeof value);
 }
 
 static wgf_status take_tensor(lab_call *call, const lab_tensor *tensor, wgf_error *error) {
@@ -78,11 +79,13 @@ static wgf_status take_tensor(lab_call *call, const lab_tensor *tensor, wgf_erro
 static wgf_status make_desc(lab_call *call, wgf_error *error) {
     const lab_case *source = call->source;
     const wgf_op *core = call->op->core;
-    call->desc.base = (wgf_desc){(uint32_t)core->desc_size, core->tag};
+    call->desc = calloc(1, core->desc_size);
+    if (!call->desc) return wgf_fail_memory(error);
+    *call->desc = (wgf_desc){(uint32_t)core->desc_size, core->tag};
     for (size_t i = 0; i < source->tensor_count; i++)
         WGF_TRY(take_tensor(call, &source->tensors[i], error));
     if (!call->given[0]) return lab_invalid(call, error, "the input %s is missing", lab_call_name(call, 0));
-    if (!call->standard) WGF_TRY(lab_read_attrs(source, core->fields, &call->desc, error));
+    if (!call->standard) WGF_TRY(lab_read_attrs(source, core->fields, call->desc, error));
 
     set_field(call, "", "dtype", call->given[0]->dtype);
     for (uint32_t slot = 0; core->slots[slot].name; slot++) {
@@ -92,7 +95,7 @@ static wgf_status make_desc(lab_call *call, wgf_error *error) {
     }
     if (call->standard) return call->standard->infer(call, error);
     WGF_TRY(call->op->infer(call, error));
-    return lab_confirm_attrs(source, core->fields, &call->desc, error);
+    return lab_confirm_attrs(source, core->fields, call->desc, error);
 }
 
 // ---- The tensors against the checked desc
@@ -125,9 +128,8 @@ wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *erro
     call->op = lab_op_by_name(source->op, &call->standard);
     if (!call->op) return wgf_fail(error, WGF_UNSUPPORTED, "wgflash has no operator %s", source->op);
     if (source->skip) return wgf_fail(error, WGF_UNSUPPORTED, "%s", source->skip);
-    WGF_TRY(make_desc(call, error));
-    WGF_TRY(wgf_problem_init(&call->problem, call->op->core, &call->desc.base, error));
-    wgf_status status = WGF_OK;
+    wgf_status status = make_desc(call, error);
+    if (status == WGF_OK) status = wgf_problem_init(&call->problem, call->op->core, call->desc, error);
     for (uint32_t slot = 0; call->op->core->slots[slot].name && status == WGF_OK; slot++)
         status = confirm_slot(call, slot, error);
     if (status != WGF_OK) lab_call_free(call);
@@ -136,6 +138,8 @@ wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *erro
 
 void lab_call_free(lab_call *call) {
     wgf_problem_free(&call->problem);
+    free(call->desc);
+    call->desc = NULL;
 }
 
 bool lab_call_reads(const lab_call *call, uint32_t slot) {

@@ -8,17 +8,14 @@
 typedef struct lab_call {
     const lab_case *source;
     const struct lab_op *op;
-    const struct lab_standard *standard; // NULL if the case names the operator itself
-    union {
-        wgf_desc base;
-        uint64_t words[WGF_MAX_DESC_BYTES / sizeof(uint64_t)];
-    } desc;                                 // as a user would write it, without defaults
+    const struct lab_standard *standard;    // NULL if the case names the operator itself
+    wgf_desc *desc;                         // as a user would write it, without defaults
     const lab_tensor *given[WGF_MAX_SLOTS]; // NULL where the case has none
     lab_shape shapes[WGF_MAX_SLOTS];        // as the case gives an input, or should give an output
     wgf_problem problem;
 } lab_call;
 
-// WGF_INVALID if the case is wrong; WGF_UNSUPPORTED if it needs what we lack. Free the call after success only.
+// WGF_INVALID if the case is wrong; WGF_UNSUPPORTED if it needs what we lack. After a failure, freeing it is harmless.
 wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *error);
 void lab_call_free(lab_call *call);
 

@@ -30,7 +30,7 @@ struct lab_trial {
     lab_inputs inputs;
     lab_verifier verifier;
     lab_timer timer;
-    bool has_call, warm;
+    bool warm;
     uint32_t last_word; // read only to learn that the GPU has finished
 
     uint32_t pending;               // callbacks still to come
@@ -98,7 +98,6 @@ wgf_status lab_validate(const lab_case *source, wgf_error *error) {
 
 static wgf_status make_stage(lab_trial *trial, const lab_case *source, wgf_error *error) {
     WGF_TRY(lab_call_init(&trial->call, source, error));
-    trial->has_call = true;
     lab_layout_init(&trial->layout, &trial->call, trial->purpose == LAB_CHECK);
     WGF_TRY(check_memory(&trial->call, &trial->layout, error));
     bool rotates = trial->purpose == LAB_BENCH && wgf_context_info(trial->context)->caps->kind != WGF_ADAPTER_SOFTWARE;
@@ -110,7 +109,7 @@ static wgf_status make_list(attempt *a) {
     lab_trial *trial = a->trial;
     lab_choice *choice = &a->result.choice;
     WGF_TRY(wgf_context_force(trial->context, trial->call.op->core->name, choice->variant, choice->knobs));
-    WGF_TRY(wgf_plan_create(trial->context, &trial->call.desc.base, &a->plan));
+    WGF_TRY(wgf_plan_create(trial->context, trial->call.desc, &a->plan));
     choice->variant = wgf_plan_variant(a->plan);
     a->result.explanation = wgf_plan_explain(a->plan);
     WGF_TRY(wgf_list_create(trial->context, &a->list));
@@ -277,6 +276,6 @@ void lab_trial_release(lab_trial *trial) {
     lab_verifier_free(&trial->verifier);
     lab_inputs_free(&trial->inputs);
     lab_stage_free(&trial->stage);
-    if (trial->has_call) lab_call_free(&trial->call);
+    lab_call_free(&trial->call);
     free(trial);
 }

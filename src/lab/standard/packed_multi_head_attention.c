@@ -114,7 +114,7 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     WGF_TRY(lab_read_attrs(call->source, fields, &attrs, error));
     if (attrs.num_heads == 0) return lab_invalid(call, error, "the option %s is missing", "num_heads");
 
-    wgf_attention_desc *desc = (wgf_attention_desc *)&call->desc;
+    wgf_attention_desc *desc = (wgf_attention_desc *)call->desc;
     desc->heads = attrs.num_heads;
     desc->scale = attrs.scale;
     desc->max_tokens = (uint32_t)call->shapes[QUERY].sizes[0];

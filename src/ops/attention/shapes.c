@@ -93,7 +93,7 @@ static wgf_status read_qkv(const lab_call *call, wgf_attention_desc *desc, lengt
 }
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
-    wgf_attention_desc *desc = (wgf_attention_desc *)&call->desc;
+    wgf_attention_desc *desc = (wgf_attention_desc *)call->desc;
     lengths tokens = {0};
     if (call->given[WGF_ATTENTION_SEQ_STARTS]) {
         WGF_TRY(lab_count_sequences(call, WGF_ATTENTION_SEQ_STARTS, &desc->max_seqs, error));

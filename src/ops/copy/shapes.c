@@ -5,7 +5,7 @@
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
     (void)error;
-    wgf_copy_desc *desc = (wgf_copy_desc *)&call->desc;
+    wgf_copy_desc *desc = (wgf_copy_desc *)call->desc;
     desc->rows = lab_leading(&call->shapes[WGF_COPY_X], 1);
     desc->columns = lab_from_end(&call->shapes[WGF_COPY_X], 1);
     call->shapes[WGF_COPY_OUT] = call->shapes[WGF_COPY_X];

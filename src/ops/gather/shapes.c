@@ -4,7 +4,7 @@
 #include <wgflash/ops/gather.h>
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
-    wgf_gather_desc *desc = (wgf_gather_desc *)&call->desc;
+    wgf_gather_desc *desc = (wgf_gather_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_GATHER_TABLE, 2, 2, "[table_rows, columns]", error));
     WGF_TRY(lab_need(call, WGF_GATHER_IDS, 0, LAB_MAX_RANK - 1, "[rows]", error));
     lab_shape out = call->shapes[WGF_GATHER_IDS];

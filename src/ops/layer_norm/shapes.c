@@ -4,7 +4,7 @@
 #include <wgflash/ops/layer_norm.h>
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
-    wgf_layer_norm_desc *desc = (wgf_layer_norm_desc *)&call->desc;
+    wgf_layer_norm_desc *desc = (wgf_layer_norm_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_LAYER_NORM_X, 1, LAB_MAX_RANK, "[..., columns]", error));
     lab_shape x = call->shapes[WGF_LAYER_NORM_X];
     desc->rows = lab_leading(&x, 1);

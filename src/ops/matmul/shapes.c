@@ -12,7 +12,7 @@ static lab_shape with_matrix(lab_shape shape, uint32_t rows, uint32_t columns) {
 }
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
-    wgf_matmul_desc *desc = (wgf_matmul_desc *)&call->desc;
+    wgf_matmul_desc *desc = (wgf_matmul_desc *)call->desc;
     WGF_TRY(lab_need(call, A, 2, LAB_MAX_RANK, desc->transpose_a ? "[..., k, m]" : "[..., m, k]", error));
     WGF_TRY(lab_need(call, B, 2, LAB_MAX_RANK, desc->transpose_b ? "[..., n, k]" : "[..., k, n]", error));
     const lab_shape *a = &call->shapes[A], *b = &call->shapes[B];

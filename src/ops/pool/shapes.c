@@ -4,7 +4,7 @@
 #include <wgflash/ops/pool.h>
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
-    wgf_pool_desc *desc = (wgf_pool_desc *)&call->desc;
+    wgf_pool_desc *desc = (wgf_pool_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_POOL_X, 2, 2, "[tokens, columns]", error));
     WGF_TRY(lab_count_sequences(call, WGF_POOL_SEQ_STARTS, &desc->max_seqs, error));
     desc->max_tokens = lab_from_end(&call->shapes[WGF_POOL_X], 2);
