@@ -7,6 +7,7 @@
 #include "formats/lines.h"
 #include "formats/npy.h"
 #include "formats/sentence_model.h"
+#include "lab/stage.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -102,13 +103,13 @@ static wgf_status load_encoder(job *work, wgf_error *error) {
     wgf_status status = wgf_model_weights_open(&model->files, wgf_text_string(&model->transformer), &weights, error);
     if (status == WGF_OK) {
         status = wgf_encoder_create(work->context, &model->config, weights.items, weights.count, &work->encoder);
-        status = wgf_blame(model->files.name, cli_context_status(work->context, status, error), error);
+        status = wgf_blame(model->files.name, lab_context_status(work->context, status, error), error);
     }
     wgf_model_weights_close(&weights);
     WGF_TRY(status);
     if (!work->request.dtype && wgf_encoder_describe(work->encoder)->dtype != WGF_F16)
         cli_message("computing in f32, since the model has weights beyond the range of f16");
-    return cli_context_status(work->context, wgf_wait(work->context), error);
+    return lab_context_status(work->context, wgf_wait(work->context), error);
 }
 
 // What is quick to check comes before what is slow to fetch.
@@ -159,7 +160,7 @@ static wgf_status encode(const job *work, const wgf_ids *ids, const uint32_t *st
     wgf_status status = wgf_encoder_run(work->encoder, ids->items, starts, count, embeddings, NULL, NULL);
     if (status == WGF_OK) status = wgf_wait(work->context);
     if (status == WGF_OK) status = wgf_encoder_outcome(work->encoder);
-    return cli_context_status(work->context, status, error);
+    return lab_context_status(work->context, status, error);
 }
 
 static wgf_status embed_query(job *work, wgf_error *error) {
