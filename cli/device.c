@@ -57,9 +57,10 @@ static wgf_status read_either(const cli_arguments *arguments, const char *name, 
     return wgf_fail(error, WGF_INVALID, "--%s is \"%s\", but must be %s or %s", name, text, yes, no);
 }
 
-// While it lists adapters, Dawn warns on standard error about limits on dynamic offsets, which no kernel uses, and it
-// has no switch for that. So standard error is held in a file meanwhile, and every other line is passed on.
-static wgf_status open_quietly(const wgf_open_options *options, wgf_context **context) {
+// While adapters are listed, Dawn and the drivers write warnings about what we do not use: other adapters, displays,
+// dynamic offsets. They have no switch for that. So standard error is held in a file meanwhile, and is passed on only
+// if opening fails or `verbose` asks for it.
+static wgf_status open_quietly(const wgf_open_options *options, bool verbose, wgf_context **context) {
     FILE *held = tmpfile();
     int original = held ? dup(STDERR_FILENO) : -1;
     if (original >= 0) dup2(fileno(held), STDERR_FILENO);
@@ -69,9 +70,8 @@ static wgf_status open_quietly(const wgf_open_options *options, wgf_context **co
         dup2(original, STDERR_FILENO);
         close(original);
         rewind(held);
-        for (char line[512]; fgets(line, sizeof line, held);) {
-            if (!strstr(line, "Warning: maxDynamic")) fputs(line, stderr);
-        }
+        for (char line[512]; (verbose || status != WGF_OK) && fgets(line, sizeof line, held);)
+            fputs(line, stderr);
     }
     if (held) fclose(held);
     return status;
@@ -83,7 +83,7 @@ wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context
     WGF_TRY(read_without(arguments, &options->without, error));
     WGF_TRY(read_either(arguments, "limits", "default", "best", &options->default_limits, error));
     WGF_TRY(read_either(arguments, "checks", "on", "off", &options->checks, error));
-    wgf_status status = open_quietly(options, context);
+    wgf_status status = open_quietly(options, cli_value(arguments, "explain") != NULL, context);
     if (status == WGF_OK) return WGF_OK;
     if (!*context) return wgf_fail_memory(error);
     wgf_error_set(error, status == WGF_INVALID ? WGF_INVALID : WGF_FAILED, "%s", wgf_context_error(*context));

@@ -56,7 +56,7 @@ def test_info_says_the_same_as_text_and_as_json(wgflash, device_info):
     assert all(feature in result.stdout for feature in device_info["features"])
     assert bool(device_info["fragments"]) == ("matrix" in device_info["features"])
     assert list(device_info["operators"]["attention"]) == ["matrix", "tiled", "plain"]
-    assert "maxDynamic" not in result.stderr
+    assert result.stderr == ""
 
 
 def test_gpu_options_reach_the_device(wgflash):
