@@ -64,7 +64,8 @@ static wgf_status read_three_parts(const lab_call *call, wgf_attention_desc *des
 
 // Divides an axis of size first + 2 * second. Either may be known already; otherwise they are equal.
 static bool split(uint32_t size, uint32_t *first, uint32_t *second) {
-    if (!*second) *second = *first && *first < size ? (size - *first) / 2 : size / 3;
+    if (!*first && !*second) *first = *second = size / 3;
+    if (!*second) *second = size > *first ? (size - *first) / 2 : 0;
     if (!*first) *first = size > 2 * (uint64_t)*second ? size - 2 * *second : 0;
     return *first && *second && *first + 2 * (uint64_t)*second == size;
 }
