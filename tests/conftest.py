@@ -21,7 +21,7 @@ SANITIZER_STATUS = 97
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:allocator_may_return_null=1",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
-    "LSAN_OPTIONS": f"suppressions='{ROOT / 'tests' / 'leaks.supp'}':print_suppressions=0",
+    "LSAN_OPTIONS": "print_suppressions=0",
 }
 
 

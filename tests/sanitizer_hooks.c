@@ -1,0 +1,27 @@
+// Linked into every program of a sanitized build, so that LeakSanitizer reports our leaks and no others.
+#include <dlfcn.h>
+#include <sanitizer/lsan_interface.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+// The Vulkan loader unloads drivers before exit. What their globals held would then look leaked, by code that no
+// suppression can name any more. So drivers stay loaded.
+EXPORTED int dlclose(void *handle) {
+    if (dlsym(handle, "vk_icdGetInstanceProcAddr")) return 0;
+    int (*real_dlclose)(void *) = (int (*)(void *))dlsym(RTLD_NEXT, "dlclose");
+    return real_dlclose(handle);
+}
+
+// This also hides WebGPU objects that we forget, so the tests count those through wgf_context_stats.
+EXPORTED const char *__lsan_default_suppressions(void) {
+    return "leak:libwebgpu_dawn\n"
+           "leak:libwgpu_native\n"
+           "leak:libvulkan\n"
+           "leak:libVkLayer\n"
+           "leak:libLLVM\n"
+           "leak:libnvidia\n"
+           "leak:libGLX\n"
+           "leak:libEGL\n"
+           "leak:libdrm\n"
+           "leak:libstdc++\n";
+}
