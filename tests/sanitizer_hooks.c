@@ -4,10 +4,11 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-// The Vulkan loader unloads drivers before exit. What their globals held would then look leaked, by code that no
-// suppression can name any more. So drivers stay loaded.
+// Graphics drivers are unloaded before exit. What their globals held would then look leaked, by code that no
+// suppression can name any more; so libraries stay loaded. Vulkan layers do not: the system's bring an older libxcb,
+// beside which our lavapipe cannot load.
 EXPORTED int dlclose(void *handle) {
-    if (dlsym(handle, "vk_icdGetInstanceProcAddr")) return 0;
+    if (!dlsym(handle, "vkNegotiateLoaderLayerInterfaceVersion")) return 0;
     int (*real_dlclose)(void *) = (int (*)(void *))dlsym(RTLD_NEXT, "dlclose");
     return real_dlclose(handle);
 }
