@@ -94,7 +94,7 @@ static wgf_status check_line(const wgf_lines *lines, const wgf_line *line, wgf_e
                         line->number, WGF_MAX_LINE_BYTES >> 20);
     }
     size_t valid = wgf_utf8_valid_length(line->text, line->length);
-    if (valid == line->length) return WGF_OK;
+    if (!line->text || valid == line->length) return WGF_OK;
     if (lines->encoding.unit > 1) {
         return wgf_fail(error, WGF_INVALID, "%s: line %" PRIu64 " is not valid UTF-%" PRIu32, lines->name, line->number,
                         8 * lines->encoding.unit);

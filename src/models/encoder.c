@@ -21,6 +21,7 @@ typedef struct run {
     uint32_t count;
     uint32_t batch; // texts in flight
     wgf_bert_pass *pass;
+    bool compiling; // waiting for that pass, not for the batch's results
     wgf_callback on_done;
     void *user;
 } run;
@@ -113,17 +114,6 @@ wgf_status wgf_encoder_create(wgf_context *context, const wgf_encoder_config *co
     return WGF_OK;
 }
 
-void wgf_encoder_release(wgf_encoder *encoder) {
-    if (!encoder) return;
-    for (uint32_t i = 0; i < encoder->pass_count; i++)
-        wgf_bert_release_pass(&encoder->model, &encoder->passes[i]);
-    wgf_bert_unload(&encoder->model);
-    wgf_text_free(&encoder->log.variants);
-    wgf_text_free(&encoder->log.explanation);
-    encoder->released = true;
-    if (encoder->outcome.status != WGF_PENDING) free(encoder);
-}
-
 const wgf_encoder_info *wgf_encoder_describe(const wgf_encoder *encoder) {
     return encoder ? &encoder->info : NULL;
 }
@@ -177,7 +167,8 @@ static void on_read(wgf_status status, const char *message, void *encoder) {
 }
 
 static wgf_status read_batch(wgf_encoder *encoder, wgf_error *error) {
-    const run *texts = &encoder->run;
+    run *texts = &encoder->run;
+    texts->compiling = false;
     wgf_context *context = encoder->model.context;
     uint64_t bytes = sizeof(float) * texts->batch * encoder->model.config.width;
     wgf_view output = wgf_view_at(texts->pass->output, 0);
@@ -196,6 +187,7 @@ static void on_compiled(wgf_status status, const char *message, void *encoder) {
 
 static wgf_status prepare_pass(wgf_encoder *encoder, wgf_bert_pass *pass, wgf_error *error) {
     wgf_status status = wgf_bert_record(&encoder->model, pass, &encoder->log, error);
+    encoder->run.compiling = true;
     encoder->info.variants = wgf_text_string(&encoder->log.variants);
     encoder->info.explanation = wgf_text_string(&encoder->log.explanation);
     if (status == WGF_OK)
@@ -256,4 +248,19 @@ wgf_status wgf_encoder_run(wgf_encoder *encoder, const int32_t *ids, const uint3
 wgf_status wgf_encoder_outcome(wgf_encoder *encoder) {
     if (!encoder) return WGF_INVALID;
     return encoder->outcome.status == WGF_OK ? WGF_OK : report(encoder->model.context, &encoder->outcome);
+}
+
+void wgf_encoder_release(wgf_encoder *encoder) {
+    if (!encoder) return;
+    for (uint32_t i = 0; i < encoder->pass_count; i++)
+        wgf_bert_release_pass(&encoder->model, &encoder->passes[i]);
+    wgf_bert_unload(&encoder->model);
+    wgf_text_free(&encoder->log.variants);
+    wgf_text_free(&encoder->log.explanation);
+    encoder->released = true;
+    bool callback_due = encoder->outcome.status == WGF_PENDING;
+    // A released list drops its callback, so a read of nothing stands in for it.
+    if (callback_due && encoder->run.compiling)
+        callback_due = wgf_read(encoder->model.context, wgf_view_at(NULL, 0), NULL, 0, on_read, encoder) == WGF_OK;
+    if (!callback_due) free(encoder);
 }

@@ -68,7 +68,7 @@ static const char *type_of(const json_t *stage) {
     if (type) return type;
     if (json_object_get(stage, "max_input_chars_per_word")) return "WordPiece";
     if (json_object_get(stage, "merges")) return "BPE";
-    return json_is_array(json_object_get(stage, "vocab")) ? "Unigram" : "of no known type";
+    return json_is_array(json_object_get(stage, "vocab")) ? "Unigram" : "";
 }
 
 static wgf_status read_stage(wgf_tokenizer *tokenizer, const char *stage, bool required, wgf_error *error) {
@@ -82,7 +82,7 @@ static wgf_status read_stage(wgf_tokenizer *tokenizer, const char *stage, bool r
     wgf_text known = {0};
     for (size_t i = 0; i < WGF_COUNT(stage_types); i++)
         if (strcmp(stage_types[i].stage, stage) == 0) wgf_text_list(&known, stage_types[i].type);
-    wgf_error_set(error, WGF_UNSUPPORTED, "%s is %.100s; wgflash supports only %s", stage, type_of(json),
+    wgf_error_set(error, WGF_UNSUPPORTED, "%s has type \"%.100s\"; wgflash supports only %s", stage, type_of(json),
                   wgf_text_string(&known));
     wgf_text_free(&known);
     return WGF_UNSUPPORTED;
