@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const cli_command *const commands[] = {&cli_info, &cli_check, &cli_bench, &cli_run, NULL};
+static const cli_command *const commands[] = {&cli_info, &cli_check, &cli_bench, &cli_run, &cli_embed, NULL};
 
 static void print_usage(FILE *stream) {
     fputs("wgflash: transformer kernels on WebGPU\n\nUsage: wgflash COMMAND [options]\n\n", stream);
