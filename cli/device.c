@@ -152,6 +152,12 @@ wgf_status cli_read_knobs(const cli_arguments *arguments, wgf_text *knobs, wgf_e
                     knobs->data);
 }
 
+wgf_status cli_force_all(wgf_context *context, const char *variant, const char *knobs) {
+    for (const wgf_op *const *op = wgf_ops; *op; op++)
+        WGF_TRY(wgf_context_force(context, (*op)->name, cli_variant_for(*op, variant), cli_knobs_for(*op, knobs)));
+    return WGF_OK;
+}
+
 wgf_status cli_open_context(const cli_arguments *arguments, wgf_context **context, wgf_error *error) {
     const char *variant = NULL;
     wgf_text knobs = {0};
@@ -159,11 +165,7 @@ wgf_status cli_open_context(const cli_arguments *arguments, wgf_context **contex
     wgf_status status = cli_read_variant(arguments, &variant, error);
     if (status == WGF_OK) status = cli_read_knobs(arguments, &knobs, error);
     if (status == WGF_OK) status = cli_open_device(arguments, context, error);
-    for (const wgf_op *const *op = wgf_ops; *op && status == WGF_OK; op++) {
-        status =
-            wgf_context_force(*context, (*op)->name, cli_variant_for(*op, variant), cli_knobs_for(*op, knobs.data));
-        status = lab_context_status(*context, status, error);
-    }
+    if (status == WGF_OK) status = lab_context_status(*context, cli_force_all(*context, variant, knobs.data), error);
     if (status != WGF_OK) {
         wgf_context_release(*context);
         *context = NULL;

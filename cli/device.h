@@ -24,4 +24,7 @@ wgf_status cli_read_knobs(const cli_arguments *arguments, wgf_text *knobs, wgf_e
 const char *cli_variant_for(const wgf_op *op, const char *variant);
 const char *cli_knobs_for(const wgf_op *op, const char *knobs);
 
+// Forces a choice in each operator that it is meant for, and none in the others.
+wgf_status cli_force_all(wgf_context *context, const char *variant, const char *knobs);
+
 #endif

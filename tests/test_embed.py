@@ -114,7 +114,7 @@ def test_other_devices(embed, model, options):
 def test_on_the_matrix_units(embed, model, needs_matrix):
     result = embed(model, "--json", "--variant", "matrix", "--explain")
     assert_close(result, model.embed(TEXTS))
-    assert all(words in result.stderr for words in ["attention matrix", "matmul matrix", "matmul for Q, K and V"])
+    assert all(words in result.stderr for words in ["attention matrix", "matmul matrix", "For Q, K and V"])
 
 
 def test_many_batches_keep_their_order_and_line_numbers(embed, model, tmp_path):
@@ -268,3 +268,10 @@ def test_a_full_disk_leaves_no_file(start, tmp_path):
 
 def test_the_c_api(driver, model):
     assert driver("encoder_api", model.folder).stdout == ""
+
+
+@pytest.mark.heavy
+def test_the_bench_case_is_checked_and_timed(wgflash):
+    (case,) = json.loads(wgflash("bench", "--suite", "headline", "--filter", "embed_one", "--json").stdout)["cases"]
+    assert (case["name"], case["status"], case["clock"]) == ("embed_one", "passed", "host")
+    assert case["us"] > 0

@@ -69,7 +69,7 @@ static void log_plan(wgf_plan_log *log, const wgf_bert_pass *pass, const char *o
     snprintf(choice, sizeof choice, "%s %s", op, wgf_plan_variant(plan));
     if (!strstr(wgf_text_string(&log->variants), choice)) wgf_text_list(&log->variants, choice);
     const char *lines = wgf_plan_explain(plan);
-    wgf_text_printf(&log->explanation, "%s for %s, up to %" PRIu32 " tokens:\n%s%s", op, role, pass->max_tokens, lines,
+    wgf_text_printf(&log->explanation, "For %s, up to %" PRIu32 " tokens:\n%s%s", role, pass->max_tokens, lines,
                     *lines && lines[strlen(lines) - 1] != '\n' ? "\n" : "");
 }
 
