@@ -1,0 +1,156 @@
+// Scenarios on a device that the program opened itself: adopted SCENARIO, on the runtime that WGFLASH_RUNTIME names.
+#include "driver/internal.h"
+#include "runtime/context.h"
+
+#include <wgflash/ops/copy.h>
+
+#include "expect.h"
+
+#include <dlfcn.h>
+
+static wgf_library webgpu;
+static WGPUInstance instance;
+static WGPUAdapter adapter;
+static WGPUDevice device;
+static int owners_errors, owners_losses;
+
+static void on_adapter(WGPURequestAdapterStatus status, WGPUAdapter made, WGPUStringView message, void *a, void *b) {
+    (void)message, (void)a, (void)b;
+    EXPECT(status == WGPURequestAdapterStatus_Success);
+    adapter = made;
+}
+
+static void on_device(WGPURequestDeviceStatus status, WGPUDevice made, WGPUStringView message, void *a, void *b) {
+    (void)message, (void)a, (void)b;
+    EXPECT(status == WGPURequestDeviceStatus_Success);
+    device = made;
+}
+
+static void on_error(const WGPUDevice *from, WGPUErrorType type, WGPUStringView message, void *a, void *b) {
+    (void)from, (void)type, (void)message, (void)a, (void)b;
+    owners_errors++;
+}
+
+static void on_lost(const WGPUDevice *from, WGPUDeviceLostReason reason, WGPUStringView message, void *a, void *b) {
+    (void)from, (void)reason, (void)message, (void)a, (void)b;
+    owners_losses++;
+}
+
+// With no optional feature, though the adapter may have some.
+static void open_device(void) {
+    wgf_error error;
+    wgf_offer_software_driver();
+    OK(wgf_library_load(&webgpu, getenv("WGFLASH_RUNTIME"), &error));
+    instance = webgpu.CreateInstance(NULL);
+    const WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
+    webgpu.InstanceRequestAdapter(instance, NULL, (WGPURequestAdapterCallbackInfo){.mode = mode, .callback = on_adapter});
+    while (!adapter)
+        webgpu.InstanceProcessEvents(instance);
+    WGPUDeviceDescriptor descriptor = {.deviceLostCallbackInfo = {.mode = mode, .callback = on_lost},
+                                       .uncapturedErrorCallbackInfo.callback = on_error};
+    webgpu.AdapterRequestDevice(adapter, &descriptor, (WGPURequestDeviceCallbackInfo){.mode = mode, .callback = on_device});
+    while (!device)
+        webgpu.InstanceProcessEvents(instance);
+}
+
+static wgf_view own_buffer(uint64_t bytes, WGPUBufferUsage usage) {
+    return wgf_view_wgpu(webgpu.DeviceCreateBuffer(device, &(WGPUBufferDescriptor){.size = bytes, .usage = usage}));
+}
+
+static void own_buffers(void) {
+    const wgf_caps *caps = wgf_context_info(context)->caps;
+    EXPECT(!(caps->features & (WGF_FEATURE_F16 | WGF_FEATURE_SUBGROUPS)) && caps->max_workgroup_bytes == 16384);
+
+    wgf_view plain = own_buffer(16, WGPUBufferUsage_Storage);
+    wgf_view uniform = own_buffer(16, WGPUBufferUsage_Uniform);
+    wgf_view ragged = own_buffer(6, WGPUBufferUsage_Storage);
+    wgf_plan *plan = NULL;
+    wgf_list *list = NULL;
+    char bytes[4] = {0};
+    OK(wgf_plan_create(context, WGF_COPY(.dtype = WGF_F16, .rows = 1, .columns = 3), &plan));
+    OK(wgf_list_create(context, &list));
+    FAILS(wgf_list_add(list, plan, WGF_VIEWS(uniform, plain)), WGF_INVALID, "x lacks the usage Storage");
+    FAILS(wgf_list_add(list, plan, WGF_VIEWS(ragged, plain)), WGF_INVALID, "has 6 bytes");
+    FAILS(wgf_write(context, plain, bytes, 4), WGF_INVALID, "CopyDst");
+    FAILS(wgf_read(context, plain, bytes, 4, NULL, NULL), WGF_INVALID, "CopySrc");
+    wgf_list_release(list);
+    wgf_plan_release(plan);
+    const wgf_view made[] = {plain, uniform, ragged};
+    for (size_t i = 0; i < 3; i++)
+        webgpu.BufferRelease((WGPUBuffer)made[i].buffer);
+}
+
+static void bad_shader(void) {
+    wgf_event *pipeline = NULL;
+    OK(wgf_driver_compile(context->driver, "bad", "fn main() { nonsense(); }", 0, 0, &pipeline, &context->error));
+    while (wgf_event_status(pipeline, &context->error) == WGF_PENDING)
+        wgf_driver_poll(context->driver);
+    FAILS(wgf_event_status(pipeline, &context->error), WGF_FAILED, "nonsense");
+    wgf_event_release(pipeline);
+    OK(wgf_wait(context));
+}
+
+static void store_status(wgf_status status, const char *message, void *to) {
+    (void)message;
+    *(wgf_status *)to = status;
+}
+
+static void lost_device(void) {
+    wgf_buffer *buffer = NULL;
+    char bytes[4];
+    wgf_status read = WGF_PENDING;
+    OK(wgf_buffer_create(context, sizeof bytes, &buffer));
+    OK(wgf_read(context, wgf_view_at(buffer, 0), bytes, sizeof bytes, store_status, &read));
+
+    WGPUProcDeviceDestroy destroy = NULL;
+    void *address = dlsym(dlopen(webgpu.path, RTLD_LAZY), "wgpuDeviceDestroy");
+    memcpy(&destroy, &address, sizeof address);
+    destroy(device);
+
+    wgf_list *list = NULL;
+    FAILS(wgf_wait(context), WGF_DEVICE_LOST, "the device was lost");
+    FAILS(wgf_write(context, wgf_view_at(buffer, 0), bytes, sizeof bytes), WGF_DEVICE_LOST, "the device was lost");
+    FAILS(wgf_list_create(context, &list), WGF_DEVICE_LOST, "the device was lost");
+    EXPECT(read == WGF_DEVICE_LOST && owners_losses == 1);
+    wgf_buffer_release(context, buffer);
+}
+
+// The owner's instance goes on after the context, and fires the callbacks that were still owed.
+static void outlives_context(void) {
+    static char unread[4];
+    wgf_buffer *buffer = NULL;
+    OK(wgf_buffer_create(context, sizeof unread, &buffer));
+    OK(wgf_read(context, wgf_view_at(buffer, 0), unread, sizeof unread, NULL, NULL));
+    wgf_buffer_release(context, buffer);
+    wgf_context_release(context);
+
+    OK(wgf_context_adopt(WGF_ADOPT(.instance = instance, .device = device, .runtime = webgpu.path), &context));
+    OK(wgf_buffer_create(context, sizeof unread, &buffer));
+    OK(wgf_read(context, wgf_view_at(buffer, 0), unread, sizeof unread, NULL, NULL));
+    OK(wgf_wait(context));
+    wgf_buffer_release(context, buffer);
+    EXPECT(owners_losses == 0);
+}
+
+static void *find_function(const char *name, void *handle) {
+    return dlsym(handle, name);
+}
+
+int main(int argc, char **argv) {
+    static const scenario scenarios[] = {
+        SCENARIO(own_buffers), SCENARIO(bad_shader), SCENARIO(lost_device), SCENARIO(outlives_context), {0},
+    };
+    open_device();
+    FAILS(wgf_context_adopt(WGF_ADOPT(.instance = instance), &context), WGF_INVALID, "device is NULL");
+    wgf_context_release(context);
+    OK(wgf_context_adopt(WGF_ADOPT(.instance = instance, .device = device, .find_function = find_function,
+                                   .user = dlopen(webgpu.path, RTLD_LAZY)),
+                         &context));
+    run_scenario(scenarios, argc, argv);
+    wgf_context_release(context);
+    EXPECT(owners_errors == 0);
+    webgpu.DeviceRelease(device);
+    webgpu.AdapterRelease(adapter);
+    webgpu.InstanceRelease(instance);
+    return 0;
+}

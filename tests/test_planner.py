@@ -1,0 +1,269 @@
+"""The planner, for devices that are only described: every plan keeps to WebGPU's rules and the device's limits."""
+
+import itertools
+import json
+import math
+import re
+from pathlib import Path
+
+import jinja2
+import pytest
+
+SOURCES = Path(__file__).resolve().parent.parent / "src"
+F32, F16 = 1, 2
+HAS_F16, HAS_SUBGROUPS, HAS_MATRIX = 1, 2, 4
+BROADCAST = -1
+
+MINIMUM = {
+    "max_buffer_bytes": 2**28,
+    "max_binding_bytes": 2**27,
+    "max_storage_buffers": 8,
+    "storage_alignment": 256,
+    "uniform_alignment": 256,
+    "max_workgroup_bytes": 16384,
+    "max_workgroup_size": 256,
+    "max_workgroups_per_axis": 65535,
+    "min_subgroup_size": 4,
+    "max_subgroup_size": 128,
+}
+
+
+def gpu(least, most, *fragments, result=F32, **limits):
+    return {
+        **MINIMUM,
+        "features": HAS_F16 | HAS_SUBGROUPS | (HAS_MATRIX if fragments else 0),
+        "min_subgroup_size": least,
+        "max_subgroup_size": most,
+        "max_workgroup_bytes": 32768,
+        "fragments": [{"input": F16, "result": result, "m": m, "n": n, "k": k} for m, n, k in fragments],
+        **limits,
+    }
+
+
+DEVICES = {
+    "minimum": MINIMUM,
+    "128 invocations": {**MINIMUM, "max_workgroup_size": 128},
+    "16x16x16": gpu(32, 32, (16, 8, 8), (16, 16, 16), max_workgroup_bytes=49152, max_workgroup_size=1024),
+    "16x16x16, sizes vary": gpu(32, 64, (16, 16, 16), max_workgroup_bytes=65536, max_workgroup_size=1024),
+    "16x16x16, default limits": gpu(32, 32, (16, 16, 16), max_workgroup_bytes=16384),
+    "16x8x16": gpu(32, 32, (16, 8, 16), max_workgroup_bytes=49152),
+    "8x16x16": gpu(16, 32, (8, 16, 16), max_workgroup_bytes=49152),
+    "8x8x8, f16 sums only": gpu(32, 32, (8, 8, 8), result=F16),
+    "8x8x8, software": gpu(8, 8, (8, 8, 8), kind=3),
+    "4x4x4": gpu(16, 16, (4, 4, 4)),
+    "naga": gpu(4, 128, implicit_subgroups=1),
+    **{f"subgroups of {size}": gpu(size, size) for size in (4, 16, 64, 128)},
+}
+
+HEAD_SIZES = [(1, 1), (32, 32), (40, 40), (64, 64), (72, 72), (80, 96), (128, 128), (192, 128), (256, 256), (7, 250)]
+EVERY_OPTION = {"with_kv_starts": 1, "max_kv_tokens": 90, "with_qkv_bias": 1, "with_bias": 1, "with_lse": 1, "mask": 1}
+
+
+def attention(head_dim=64, value_dim=0, **fields):
+    dense = {} if "max_seqs" in fields else {"batch": 2}
+    sizes = {"heads": 4, "kv_heads": 2, "queries": 100, "keys": 4096, "head_dim": head_dim, "value_dim": value_dim}
+    return {"op": "attention", "desc": {"dtype": F16, **sizes, **dense, **fields}}
+
+
+def matmul(m, n, k, **fields):
+    return {"op": "matmul", "desc": {"dtype": F16, "m": m, "n": n, "k": k, **fields}}
+
+
+PROBLEMS = [
+    *(attention(*sizes) for sizes in HEAD_SIZES),
+    attention(dtype=F32, queries=1),
+    attention(max_seqs=3, max_tokens=70, **EVERY_OPTION),
+    attention(with_bias=1, bias_strides=[BROADCAST, BROADCAST, 0, 0], keys=33),
+    attention(keys=0),
+    *(matmul(4096, 4096, 4096, transpose_a=a, transpose_b=b) for a in (0, 1) for b in (0, 1)),
+    *(matmul(65, 65, 33, activation=n, with_bias=1, with_residual=1, with_live_rows=1) for n in range(6)),
+    *(matmul(m, 1000, 4096, transpose_b=b) for m in (1, 7) for b in (0, 1)),
+    matmul(1, 1, 1, batch=65536, dtype=F32),
+    matmul(3, 4096, 16385),
+    *(
+        {"op": "layer_norm", "desc": {"dtype": F16, "rows": 65537, "columns": n, "with_gain": 1, "with_residual": 1}}
+        for n in (1, 384, 1001)
+    ),
+    {"op": "layer_norm", "desc": {"dtype": F32, "rows": 2, "columns": 50000, "with_sum": 1, "with_bias": 1}},
+    {"op": "gather", "desc": {"dtype": F16, "out_dtype": F32, "table_rows": 16385, "rows": 9, "columns": 4096}},
+    *(
+        {"op": "pool", "desc": {"dtype": F16, "max_seqs": 3, "columns": 6, "max_tokens": 9, "mode": n, "normalize": 1}}
+        for n in range(6)
+    ),
+    {"op": "copy", "desc": {"dtype": F16, "rows": 3, "columns": 2**27}},
+]
+
+
+@pytest.fixture(scope="module")
+def plan(driver):
+    def plan(problems, device, **settings):
+        requests = [{**problem, "device": device, **settings} for problem in problems]
+        return json.loads(driver("plan", input=json.dumps(requests)).stdout)
+
+    return plan
+
+
+def workgroup_bytes(wgsl):
+    """Adds up the shader's own declarations, so that a variant's estimate is not taken on trust."""
+    constants = {}
+
+    def evaluate(expression):
+        return eval(re.sub(r"(?<=\d)u\b", "", expression).replace("/", "//"), constants)
+
+    def size(name):
+        if array := re.fullmatch(r"array<(.*), ([^,<>]*)>", name):
+            return size(array[1]) * evaluate(array[2])
+        return 16 if name.startswith("vec4") else {"f32": 4, "atomic<u32>": 4}[name]
+
+    for name, value in re.findall(r"^const (\w+) = ([^;.]*u|[^;.]*[A-Z]);", wgsl, re.MULTILINE):
+        constants[name] = evaluate(value)
+    return sum(-(-size(name) // 16) * 16 for name in re.findall(r"var<workgroup> \w+: ([^;]*);", wgsl))
+
+
+def assert_legal(dispatch, device):
+    wgsl, bindings = dispatch["wgsl"], dispatch["bindings"]
+    assert workgroup_bytes(wgsl) <= device["max_workgroup_bytes"]
+    assert int(re.search(r"@workgroup_size\((\d+)\)", wgsl)[1]) <= device["max_workgroup_size"]
+    assert min(dispatch["grid"]) >= 1 and max(dispatch["grid"]) <= device["max_workgroups_per_axis"]
+    assert len(bindings) <= device["max_storage_buffers"]
+    for binding in bindings:
+        assert binding["offset"] % device["storage_alignment"] == 0
+        assert binding["bytes"] % 4 == 0 and 0 < binding["bytes"] <= device["max_binding_bytes"]
+    for a, b in itertools.combinations(bindings, 2):
+        if a["buffer"] == b["buffer"]:
+            assert a["writable"] == b["writable"]
+            apart = a["offset"] + a["bytes"] <= b["offset"] or b["offset"] + b["bytes"] <= a["offset"]
+            assert apart or not a["writable"]
+    features = device.get("features", 0)
+    assert features & HAS_F16 or "enable f16" not in wgsl
+    assert features & HAS_SUBGROUPS or not re.search(r"subgroup[A-Z]|builtin\(subgroup", wgsl)
+    assert not (device.get("implicit_subgroups") and "enable subgroups" in wgsl)
+
+
+@pytest.mark.parametrize("name", DEVICES)
+def test_every_device_gets_a_legal_plan(plan, name):
+    for problem, answer in zip(PROBLEMS, plan(PROBLEMS, DEVICES[name]), strict=True):
+        assert answer["status"] == "ok", (problem, answer)
+        assert answer["dispatches"]
+        for dispatch in answer["dispatches"]:
+            assert_legal(dispatch, DEVICES[name])
+
+
+def test_jinja2_renders_every_shader_to_the_same_text(plan):
+    answers = [
+        answer
+        for name in ("minimum", "16x16x16", "8x16x16", "naga")
+        for answer in plan(PROBLEMS, DEVICES[name])
+    ]
+    answers += plan([attention(40, with_lse=1)], MINIMUM, variant="plain", places={"out": [0, 2], "lse": [0, 2**20]})
+    read = set()
+
+    def load(name):
+        read.add(name)
+        return (SOURCES / name).read_text()
+
+    # Imported templates keep the globals that they were first run with, so only compiled code is shared.
+    class Compiled(jinja2.BytecodeCache):
+        def __init__(self):
+            self.code = {}
+
+        def load_bytecode(self, bucket):
+            bucket.code = self.code.get(bucket.key)
+
+        def dump_bytecode(self, bucket):
+            self.code[bucket.key] = bucket.code
+
+    compiled = Compiled()
+    for dispatch in {d["wgsl"]: d for answer in answers for d in answer["dispatches"]}.values():
+        environment = jinja2.Environment(
+            loader=jinja2.FunctionLoader(load),
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            undefined=jinja2.StrictUndefined,
+            bytecode_cache=compiled,
+        )
+        environment.globals.update(dispatch["values"])
+        assert environment.get_template(dispatch["shader"]).render() == dispatch["wgsl"]
+    assert read == {str(path.relative_to(SOURCES)) for path in SOURCES.rglob("*.jinja")}
+
+
+@pytest.mark.parametrize("name", ["16x16x16", "16x16x16, sizes vary", "16x8x16", "8x16x16"])
+def test_the_matrix_units_take_any_head_size_in_the_shape_listed(plan, name):
+    problems = [attention(*sizes, queries=4000, keys=4001) for sizes in HEAD_SIZES] + [matmul(4000, 1001, 333)]
+    shape = DEVICES[name]["fragments"][-1]
+    for problem, answer in zip(problems, plan(problems, DEVICES[name]), strict=True):
+        assert answer["variant"] == "matrix", (problem, answer["explanation"])
+        wgsl = answer["dispatches"][0]["wgsl"]
+        assert "subgroup_matrix_left<f16, {k}, {m}>".format(**shape) in wgsl
+        assert "subgroup_matrix_right<f16, {n}, {k}>".format(**shape) in wgsl
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "reason"),
+    [
+        ("minimum", {}, "no subgroup matrices"),
+        ("8x8x8, f16 sums only", {}, "no f16 fragment with f32 sums"),
+        ("4x4x4", {}, "no f16 fragment with f32 sums"),
+        ("8x8x8, software", {}, "software adapter"),
+        ("16x16x16", {"dtype": F32}, "would round f32 data"),
+    ],
+)
+def test_a_variant_that_is_passed_over_says_why(plan, name, fields, reason):
+    for answer in plan([attention(**fields), matmul(99, 99, 99, **fields)], DEVICES[name]):
+        assert answer["variant"] == "tiled"
+        assert re.search(f"not matrix: .*{reason}", answer["explanation"])
+
+
+def test_a_team_never_shuffles_beyond_the_smallest_subgroup(plan):
+    for name, device in DEVICES.items():
+        for answer in plan(PROBLEMS, device):
+            distances = re.findall(r"subgroupShuffleXor\(.*?, (\d+)u\)", answer["dispatches"][0]["wgsl"])
+            assert all(int(distance) < device["min_subgroup_size"] for distance in distances), name
+
+
+def test_tensors_anywhere_in_one_buffer_are_bound_legally(plan):
+    problem = attention(max_seqs=3, max_tokens=70, keys=50, **EVERY_OPTION)
+    sizes = {"q": 35840, "k": 23040, "v": 23040, "out": 35840, "seq_starts": 16, "kv_starts": 16}
+    sizes |= {"qkv_bias": 1024, "bias": 120000, "lse": 1120}
+    for gap in (0, 4, 16, 260, 2**27):
+        offsets = itertools.accumulate((size + gap for size in sizes.values()), initial=gap)
+        (answer,) = plan([problem], MINIMUM, places={name: [0, at] for name, at in zip(sizes, offsets, strict=False)})
+        assert answer["status"] == "ok", answer
+        for dispatch in answer["dispatches"]:
+            assert_legal(dispatch, MINIMUM)
+
+
+def test_only_unsafe_overlaps_cost_a_copy(plan):
+    norm = {"op": "layer_norm", "desc": {"dtype": F16, "rows": 8, "columns": 64}}
+    for offset, dispatches in [(0, 1), (128, 2), (1024, 1)]:
+        (answer,) = plan([norm], MINIMUM, places={"x": [0, 0], "out": [0, offset]})
+        assert len(answer["dispatches"]) == dispatches
+
+
+@pytest.mark.parametrize("limit", [2**27, 2**27 + 4])
+@pytest.mark.parametrize("offset", [0, 2, 4, 260])
+def test_a_large_tensor_is_split_only_when_it_must_be(plan, limit, offset):
+    device = {**MINIMUM, "max_binding_bytes": limit}
+    (answer,) = plan([matmul(3, 16384, 4096, transpose_b=1)], device, places={"b": [0, offset]})
+    assert len(answer["dispatches"]) == (1 if offset % 256 + 2**27 <= limit else 2)
+    for dispatch in answer["dispatches"]:
+        assert_legal(dispatch, device)
+
+
+def test_a_tensor_that_cannot_be_split_is_refused_with_the_limit(plan):
+    for answer in plan([attention(keys=2**20), attention(max_seqs=2, max_tokens=2**20)], MINIMUM):
+        assert answer["status"] == "unsupported"
+        assert re.fullmatch(r"attention: \w spans \d+ bytes, .*maxStorageBufferBindingSize of 134217728", answer["error"])
+
+
+def test_a_folded_grid_wastes_less_than_a_column(plan):
+    for count in (65535, 65536, 131071, 10**6):
+        (answer,) = plan([matmul(1, 1, 1, batch=count)], MINIMUM)
+        grid = answer["dispatches"][0]["grid"]
+        assert count <= math.prod(grid) < count + grid[1]
+
+
+def test_lengths_and_strides_do_not_change_the_shader(plan):
+    problems = [attention(queries=1, keys=keys, mask=keys % 3, k_strides=[0, 128 + 8 * keys]) for keys in range(1, 513)]
+    assert len({answer["dispatches"][0]["wgsl"] for answer in plan(problems, DEVICES["16x16x16"])}) == 1
