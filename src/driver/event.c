@@ -62,7 +62,10 @@ static void on_scope(WGPUPopErrorScopeStatus status, WGPUErrorType type, WGPUStr
                      void *unused) {
     (void)unused;
     wgf_event *event = user;
-    if (status == WGPUPopErrorScopeStatus_Success && type == WGPUErrorType_OutOfMemory) {
+    // wgpu-native files lack of memory for a buffer under validation.
+    char text[256];
+    wgf_copy_string_view(text, sizeof text, message);
+    if (type == WGPUErrorType_OutOfMemory || strstr(text, "Not enough memory")) {
         wgf_event_fail(event, WGF_OUT_OF_MEMORY, "the device is out of memory", message);
     } else if (status == WGPUPopErrorScopeStatus_Success && type != WGPUErrorType_NoError) {
         wgf_event_fail(event, WGF_FAILED, "WebGPU reported", message);

@@ -53,7 +53,10 @@ static bool find_bundled(const char *file, char *path, size_t room) {
 void wgf_offer_software_driver(void) {
     if (getenv("VK_DRIVER_FILES") || getenv("VK_ADD_DRIVER_FILES") || getenv("VK_ICD_FILENAMES")) return;
     char path[PATH_MAX];
-    if (find_bundled("lavapipe_icd.json", path, sizeof path)) setenv("VK_ADD_DRIVER_FILES", path, 0);
+    if (!find_bundled("lavapipe_icd.json", path, sizeof path)) return;
+    // Alone, it also hides the system's older software driver; but it must never hide a GPU that came since.
+    bool may_have_gpu = access("/dev/dri", F_OK) == 0 || access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+    setenv(may_have_gpu ? "VK_ADD_DRIVER_FILES" : "VK_DRIVER_FILES", path, 0);
 }
 
 static void *find_symbol(const char *name, void *handle) {
