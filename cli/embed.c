@@ -291,7 +291,7 @@ static const cli_option options[] = {
 const cli_command cli_embed = {
     "embed",
     "MODEL [FILE]",
-    "embed each line of FILE or standard input; MODEL is a folder or a Hugging Face name",
+    "Embed each line of FILE or standard input, with a model's folder or Hugging Face name",
     options,
     run,
 };
