@@ -1,0 +1,82 @@
+"""Runs `wgflash bench --suite headline` and its peers on one GPU, and prints the ratios as Markdown tables.
+
+The peers need PyTorch with CUDA and transformers; and onnx, onnxruntime and onnxruntime-ep-webgpu.
+A peer that cannot run is reported, and its columns are left empty.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from shapes import ATTENTION
+
+HERE = Path(__file__).resolve().parent
+BROWSER_OPTIONS = ["--without", "matrix", "--checks", "on"]
+
+Report = dict[str, Any]
+
+
+def run_for_json(*command: str | Path) -> Report:
+    print("running", *command, file=sys.stderr, flush=True)
+    report: Report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return report
+
+
+def run_peer(script: str) -> Report:
+    try:
+        return run_for_json(sys.executable, HERE / script)
+    except subprocess.CalledProcessError:
+        return {"peer": f"{script} could not run", "us": {}}
+
+
+def rate(case: Report) -> str:
+    if case["name"] == "copy":
+        return f"{case['gbps']:.0f} GB/s"
+    return f"{case['tflops']:.1f} TFLOP/s" if case.get("tflops") else ""
+
+
+def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
+    header = ["Case", "Variant", "Time, us", "Spread", "Rate"]
+    for name in peers:
+        header += [f"{name}, us", f"x {name}"]
+    rows = [header, ["---"] * len(header)]
+    for case in ours["cases"]:
+        row = [f"`{case['name']}`", case["variant"], f"{case['us']:.0f}", f"{case['spread']:.1%}", rate(case)]
+        for peer in peers.values():
+            us = peer["us"].get(case["name"])
+            row += [f"{us:.0f}", f"{us / case['us']:.2f}"] if us else ["", ""]
+        rows.append(row)
+    print(f"\n{title}\n")
+    for row in rows:
+        print("|", " | ".join(row), "|")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--program", type=Path, default=HERE.parent / "build" / "wgflash", help="the wgflash to time")
+    parser.add_argument("--output", type=Path, help="also write every figure to this JSON file")
+    arguments = parser.parse_args()
+
+    bench = [arguments.program.resolve(), "bench", "--suite", "headline", "--json"]
+    try:
+        native = run_for_json(*bench)
+        browser = run_for_json(*bench, *BROWSER_OPTIONS, "--filter", ",".join([*ATTENTION, "matmul"]))
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"compare.py: {error}", file=sys.stderr)
+        return 1
+    cuda, onnx_runtime = run_peer("peer_cuda.py"), run_peer("peer_onnxruntime.py")
+    if arguments.output:
+        everything = {"native": native, "browser": browser, "cuda": cuda, "onnxruntime": onnx_runtime}
+        arguments.output.write_text(json.dumps(everything, indent=1) + "\n")
+
+    print(f"wgflash: {native['device']}\nCUDA: {cuda['peer']}\nORT: {onnx_runtime['peer']}")
+    print_table("Native. A ratio above 1 means that wgflash is faster.", native, {"CUDA": cuda, "ORT": onnx_runtime})
+    print_table(f"As in a browser: `{' '.join(BROWSER_OPTIONS)}`", browser, {"ORT": onnx_runtime})
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,111 @@
+"""Times PyTorch on CUDA: FlashAttention-2, cuBLAS and transformers. Prints microseconds by case, as JSON."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+import transformers
+from shapes import ATTENTION, COPY_BYTES, MATMUL_SIDE, MINILM, TEXT_LENGTHS, Attention
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+Work = Callable[[], object]
+
+# As `wgflash bench` does: half a second of sustained work first, and then the median of several batches.
+WARM_UP_SECONDS = 0.5
+BATCH_SECONDS = 0.02
+BATCHES = 15
+
+
+def warm_up(work: Work) -> float:
+    """Returns roughly how long one run takes."""
+    work()
+    torch.cuda.synchronize()
+    start, runs = time.perf_counter(), 0
+    while time.perf_counter() - start < WARM_UP_SECONDS:
+        for _ in range(10):
+            work()
+        torch.cuda.synchronize()
+        runs += 10
+    return (time.perf_counter() - start) / runs
+
+
+def gpu_microseconds(work: Work) -> float:
+    runs = max(1, round(BATCH_SECONDS / warm_up(work)))
+    samples = []
+    for _ in range(BATCHES):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        for _ in range(runs):
+            work()
+        end.record()
+        end.synchronize()
+        samples.append(float(start.elapsed_time(end)) * 1e3 / runs)
+    return statistics.median(samples)
+
+
+def host_microseconds(work: Work) -> float:
+    warm_up(work)
+    samples = []
+    for _ in range(BATCHES):
+        start = time.perf_counter()
+        work()
+        samples.append((time.perf_counter() - start) * 1e6)
+    return statistics.median(samples)
+
+
+def random(*shape: int) -> torch.Tensor:
+    return torch.randn(shape, device="cuda", dtype=torch.float16)
+
+
+def attention(shape: Attention) -> float:
+    q, k, v = (
+        random(shape.batch, shape.tokens, heads, shape.head_dim).transpose(1, 2)
+        for heads in (shape.heads, shape.kv_heads, shape.kv_heads)
+    )
+    grouped = shape.heads != shape.kv_heads
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        return gpu_microseconds(
+            lambda: functional.scaled_dot_product_attention(q, k, v, is_causal=shape.causal, enable_gqa=grouped)
+        )
+
+
+def matmul() -> float:
+    a, b = random(MATMUL_SIDE, MATMUL_SIDE), random(MATMUL_SIDE, MATMUL_SIDE)
+    return gpu_microseconds(lambda: functional.linear(a, b))
+
+
+def copy() -> float:
+    source, target = random(COPY_BYTES // 2), random(COPY_BYTES // 2)
+    return gpu_microseconds(lambda: target.copy_(source))
+
+
+def embed(lengths: list[int]) -> float:
+    """From token ids on the host, padded to the longest text, to normalized mean embeddings on the host."""
+    config = transformers.BertConfig(**MINILM)
+    model = transformers.BertModel(config, add_pooling_layer=False).half().cuda().eval()
+    ids = torch.randint(config.vocab_size, (len(lengths), max(lengths)))
+    mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
+
+    def work() -> torch.Tensor:
+        seen = mask.cuda()
+        states = model(input_ids=ids.cuda(), attention_mask=seen).last_hidden_state
+        sums = (states * seen[..., None]).sum(1, dtype=torch.float32)
+        return functional.normalize(sums, dim=1).cpu()
+
+    return host_microseconds(work)
+
+
+def main() -> None:
+    with torch.inference_mode():
+        times = {name: attention(shape) for name, shape in ATTENTION.items()}
+        times |= {"matmul": matmul(), "copy": copy()}
+        times |= {name: embed(lengths) for name, lengths in TEXT_LENGTHS.items()}
+    versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}"
+    print(json.dumps({"peer": f"{versions}, on {torch.cuda.get_device_name()}", "us": times}))
+
+
+if __name__ == "__main__":
+    main()

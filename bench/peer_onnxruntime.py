@@ -1,0 +1,116 @@
+"""Times ONNX Runtime's WebGPU plug-in, with tensors resident on the GPU. Prints microseconds by case, as JSON.
+
+Its profiler has no GPU events. So this queues n runs and then 2n, reads the output back after each, and takes the
+difference, in which the reading cancels.
+"""
+
+import json
+import os
+import statistics
+import time
+from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime as ort
+import onnxruntime_ep_webgpu as plugin
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+from shapes import ATTENTION, MATMUL_SIDE, Attention
+
+Arrays = dict[str, NDArray[Any]]
+
+LEAST_SECONDS = 0.5
+RANDOM = np.random.default_rng(0)
+
+
+def random(*shape: int) -> NDArray[Any]:
+    return RANDOM.standard_normal(shape, np.float32).astype(np.float16)
+
+
+def one_node_session(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> Any:
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in feeds.items()
+    ]
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT16, None) for name in node.output]
+    initializers = [numpy_helper.from_array(array, name) for name, array in weights.items()]
+    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph([node], node.op_type, inputs, outputs, initializers)
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    # A node that the plug-in lacks would otherwise run on the CPU, and make the comparison worthless.
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    options.add_provider_for_devices([device], {})
+    model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
+    return ort.InferenceSession(model.SerializeToString(), options)
+
+
+def microseconds(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> float:
+    session = one_node_session(device, node, feeds, weights)
+    memory = device.memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+
+    def on_gpu(array: NDArray[Any]) -> Any:
+        value = ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type, memory_info=memory)
+        ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(array)], [value])
+        return value
+
+    results = session.run(None, feeds)
+    binding = session.io_binding()
+    for name, array in feeds.items():
+        if array.dtype == np.int32:
+            binding.bind_cpu_input(name, array)
+        else:
+            binding.bind_ortvalue_input(name, on_gpu(array))
+    outputs = [on_gpu(result) for result in results]
+    for name, value in zip(node.output, outputs, strict=True):
+        binding.bind_ortvalue_output(name, value)
+    on_host = ort.OrtValue.ortvalue_from_numpy(results[0])
+
+    def seconds(runs: int) -> float:
+        start = time.perf_counter()
+        for _ in range(runs):
+            session.run_with_iobinding(binding)
+        ort.copy_tensors(outputs[:1], [on_host])
+        return time.perf_counter() - start
+
+    runs = 4
+    while seconds(2 * runs) < LEAST_SECONDS:
+        runs *= 2
+    return statistics.median((seconds(2 * runs) - seconds(runs)) / runs * 1e6 for _ in range(3))
+
+
+def attention(device: Any, shape: Attention) -> float:
+    heads = {"q": shape.heads, "k": shape.kv_heads, "v": shape.kv_heads}
+    feeds = {name: random(shape.batch, shape.tokens, count * shape.head_dim) for name, count in heads.items()}
+    if not shape.causal:
+        node = helper.make_node("MultiHeadAttention", [*feeds], ["y"], domain="com.microsoft", num_heads=shape.heads)
+        return microseconds(device, node, feeds, {})
+    feeds["last_key"] = np.full(shape.batch, shape.tokens - 1, np.int32)
+    feeds["keys"] = np.full(1, shape.tokens, np.int32)
+    node = helper.make_node(
+        "GroupQueryAttention",
+        ["q", "k", "v", "", "", "last_key", "keys"],
+        ["y", "k_cache", "v_cache"],
+        domain="com.microsoft",
+        num_heads=shape.heads,
+        kv_num_heads=shape.kv_heads,
+    )
+    return microseconds(device, node, feeds, {})
+
+
+def matmul(device: Any) -> float:
+    a, b = random(MATMUL_SIDE, MATMUL_SIDE), random(MATMUL_SIDE, MATMUL_SIDE)
+    return microseconds(device, helper.make_node("MatMul", ["a", "b"], ["y"]), {"a": a}, {"b": b})
+
+
+def main() -> None:
+    ort.register_execution_provider_library("webgpu", plugin.get_library_path())
+    device = next(device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name())
+    times = {name: attention(device, shape) for name, shape in ATTENTION.items()} | {"matmul": matmul(device)}
+    print(json.dumps({"peer": f"ONNX Runtime {ort.__version__} with its WebGPU plug-in", "us": times}))
+
+
+if __name__ == "__main__":
+    main()
