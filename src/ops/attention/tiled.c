@@ -38,11 +38,14 @@ static void choose_knobs(wgf_job *job) {
     // Up to two runs of each of four rows, of both Q and the output: 128 registers.
     k[TEAM] =
         (uint32_t)wgf_max(4, wgf_ceil_pow2(wgf_ceil_div(wgf_max(d->head_dim, d->value_dim), (uint64_t)2 * WGF_RUN)));
-    k[THREADS] = 128;
+    // More rows share each staged tile, but a short sequence cannot fill them.
+    bool is_large = !wgf_is_software(job->caps) && (k[TEAM] > 4 || d->queries >= 1024);
+    k[THREADS] = is_large ? wgf_usual_threads(job->caps) : 128;
     k[KEYS] = wgf_is_software(job->caps) ? 4 : 16;
     k[BUFFERS] = 2;
     while (refuse(job) && k[KEYS] > 4)
         k[KEYS] /= 2;
+    if (refuse(job)) k[THREADS] = 128;
     if (refuse(job)) k[BUFFERS] = 1;
 }
 

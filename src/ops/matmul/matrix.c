@@ -65,8 +65,9 @@ static void choose_knobs(wgf_job *job) {
         set_tile(job, 4 * fragment->m, 4 * fragment->n, 2, 1);
         return;
     }
-    // The large tile reads least, but only a problem with enough of them fills a GPU.
-    set_tile(job, 128, 128, 2, 1);
+    // A larger tile reads less, but only a problem with enough of them fills a GPU.
+    set_tile(job, 256, 128, 4, 2);
+    if (wgf_matmul_tile_count(job->problem, 256, 128) < 256 || refuse(job)) set_tile(job, 128, 128, 2, 1);
     if (wgf_matmul_tile_count(job->problem, 128, 128) < 96 || refuse(job)) set_tile(job, 64, 64, 2, 1);
 }
 
