@@ -86,5 +86,7 @@ def test_a_closed_pipe_ends_quietly(build_dir):
 
 def test_output_that_cannot_be_written_is_a_failure(build_dir):
     with open(os.devnull) as read_only:
-        result = subprocess.run([build_dir / "wgflash", "--help"], stdout=read_only, stderr=subprocess.PIPE, check=False)
+        result = subprocess.run(
+            [build_dir / "wgflash", "--help"], stdout=read_only, stderr=subprocess.PIPE, check=False
+        )
     assert (result.returncode, result.stderr) == (1, b"wgflash: standard output could not be written\n")

@@ -62,7 +62,9 @@ def test_the_operator_comes_from_the_option_the_manifest_or_the_folder(wgflash, 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_on_windows(wgflash, tmp_path, encoding):
     x = {**blank(2), "data": {"kind": "values", "values": {"$ref": "#/fixtureArrays/pair"}}}
-    path = write_cases(tmp_path, "copy", case({"x": x}, {"out": stated([1, 2])}, "café"), fixtureArrays={"pair": [1, 2]})
+    path = write_cases(
+        tmp_path, "copy", case({"x": x}, {"out": stated([1, 2])}, "café"), fixtureArrays={"pair": [1, 2]}
+    )
     text = json.dumps(json.loads(path.read_text()), indent=1, ensure_ascii=False)
     path.write_text(text, encoding=encoding, newline="\r\n")
     assert [(row["name"], row["status"]) for row in rows(wgflash("check", path, "--json"))] == [("café", "passed")]
@@ -107,12 +109,16 @@ def test_bench_counts_the_work_and_the_files_own_metrics(wgflash, tmp_path, devi
     assert row["clock"] == ("gpu" if "timestamps" in device_info["features"] and not options else "host")
     amounts = [row[key] * row["us"] * unit for key, unit in (("tflops", 1e6), ("gbps", 1e3))]
     assert amounts == pytest.approx([2 * 16 * 32 * 8, 4 * (16 * 32 + 32 * 8 + 16 * 8)], rel=1e-4)
-    assert [row["file_tflops"] * row["us"] * 1e6, row["file_gbps"] * row["us"] * 1e3] == pytest.approx([1000, 712], 1e-4)
+    assert [row["file_tflops"] * row["us"] * 1e6, row["file_gbps"] * row["us"] * 1e3] == pytest.approx(
+        [1000, 712], 1e-4
+    )
 
 
 def test_bench_counts_real_lengths_and_half_of_a_causal_square(wgflash, tmp_path):
     inputs = {"q": normal(20, 3, 2, 64, dtype="float16"), "seq_starts": stated([0, 4, 10], "int32")}
-    (row,) = rows(wgflash("bench", write_cases(tmp_path, "attention", case(inputs, attrs={"mask": "causal"})), "--json"))
+    (row,) = rows(
+        wgflash("bench", write_cases(tmp_path, "attention", case(inputs, attrs={"mask": "causal"})), "--json")
+    )
     assert row["tflops"] * row["us"] * 1e6 == pytest.approx(4 * (4**2 + 6**2) * 64 * 2 / 2, rel=1e-4)
 
 
