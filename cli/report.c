@@ -41,10 +41,20 @@ static void set_number(json_t *row, const char *key, bool known, double number) 
     json_object_set_new(row, key, value ? value : json_null());
 }
 
+// An explanation's first line ends in all the plan's knobs, as --set would take them.
+static json_t *knobs_in_effect(const char *explanation) {
+    size_t end = explanation ? strcspn(explanation, "\n") : 0, first = end;
+    while (first > 0 && explanation[first - 1] != ' ')
+        first--;
+    bool has_knobs = end > 0 && memchr(explanation + first, '=', end - first);
+    return has_knobs ? json_stringn(explanation + first, end - first) : json_string("");
+}
+
 static void print_json_row(const cli_report *report, const lab_result *result) {
-    json_t *row = json_pack("{so so ss so so so}", "name", any_string(result->name), "op", any_string(result->op),
+    json_t *row = json_pack("{so so ss so so so so}", "name", any_string(result->name), "op", any_string(result->op),
                             "status", outcome_names[result->outcome], "variant", any_string(result->choice.variant),
-                            "knobs", any_string(result->choice.knobs), "message", any_string(result->why.message));
+                            "knobs", knobs_in_effect(result->explanation), "set", any_string(result->choice.knobs),
+                            "message", any_string(result->why.message));
     if (report->purpose == LAB_BENCH) {
         bool timed = result->outcome == LAB_PASSED;
         set_number(row, "us", timed, result->timing.seconds * 1e6);

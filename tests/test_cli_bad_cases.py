@@ -53,7 +53,7 @@ def test_malformed_files(wgflash, tmp_path, text, sentence):
         ({**blank(2), "data": {"kind": "linspace", "start": 0}}, "inputs.x.data.end is missing"),
         ({**blank(2), "dist": "randint", "min": 3, "max": 2}, "inputs.x.max is 2, but must be at least min"),
         (normal(2**31), "no size may pass 2147418112"),
-        (normal(10**6, 10**6), "but a case may take only 8 GiB"),
+        (normal(10**6, 10**6), "but a case may take only 4 GiB"),
         (normal(*[2**30] * 8), "copy: rows is"),
     ],
 )

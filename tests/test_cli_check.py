@@ -93,6 +93,7 @@ def test_variants_are_all_run_or_forced_where_they_exist(wgflash, tmp_path, devi
     forced = rows(wgflash("check", path, "--variant", "tiled", "--explain", "--json"))
     assert [row["variant"] for row in forced] == ["tiled", *operators["copy"]]
     assert "tiled" in forced[0]["explanation"]
+    assert [knob.split("=")[0] for knob in forced[0]["knobs"].split(",")] == list(operators["matmul"]["tiled"])
 
 
 @pytest.mark.parametrize("options", [[], ["--without", "timestamps"]])
@@ -127,8 +128,18 @@ def test_bench_tries_each_set_of_knobs_and_a_wrong_one_spoils_only_its_row(wgfla
     result = wgflash("bench", path, "--set", "speed=11", "--set", "", check=False)
     heading, wrong, right = result.stdout.splitlines()[1:4]
     assert heading.split() == ["case", "variant", "us", "spread", "TFLOP/s", "GB/s"]
-    assert "speed=11" in wrong and ("FAILED" in wrong or "skipped" in wrong)
+    assert "speed=11  FAILED:" in wrong
     assert float(right.split()[2].rstrip("*")) > 0
+
+
+def test_bench_checks_outputs_that_are_strided_or_in_place(wgflash, tmp_path):
+    extras = {"attrs": {"out_strides": [1, 100]}}, {"wgflash": {"places": {"out": {"at": "x", "shift": 64}}}}
+    cases = [case({"x": normal(100, 8)}, {"out": blank(100, 8)}, **extra) for extra in extras]
+    result = wgflash("bench", write_cases(tmp_path, "copy", *cases), "--json", "--set=threads=64", "--set=threads=128")
+    assert [(row["set"], row["status"]) for row in rows(result)] == 2 * [
+        ("threads=64", "passed"),
+        ("threads=128", "passed"),
+    ]
 
 
 def test_every_built_in_bench_case_is_well_formed(wgflash, tmp_path):

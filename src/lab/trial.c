@@ -180,10 +180,10 @@ static bool overwrites_inputs(const lab_case *source) {
     return false;
 }
 
-// A thorough verifier's windows cover the inputs. Otherwise they are uploaded apart, and again only if they change.
+// Windows on whole buffers cover the inputs. Otherwise they are uploaded apart, and again only if they change.
 static wgf_status reset_and_submit(attempt *a, wgf_error *error) {
     lab_trial *trial = a->trial;
-    if (!trial->verifier.thorough && overwrites_inputs(trial->call.source)) {
+    if (!trial->verifier.whole && overwrites_inputs(trial->call.source)) {
         WGF_TRY(lab_stage_upload(&trial->stage, &trial->inputs, error));
     }
     for (size_t i = 0; i < trial->verifier.window_count; i++) {

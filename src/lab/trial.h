@@ -7,8 +7,9 @@
 #include "lab/case.h"
 #include "lab/timer.h"
 
-// The most memory that a case may need for its tensors, on the device and the host together.
-#define LAB_MOST_BYTES (UINT64_C(8) << 30)
+// The most memory that a case's buffers and the values that fill them may take. Checking needs two more copies
+// of the buffers on the host.
+#define LAB_MOST_BYTES (UINT64_C(4) << 30)
 
 typedef enum lab_purpose {
     LAB_CHECK, // among guard bytes, and against every row that the reference can afford

@@ -37,21 +37,21 @@ static output output_of(const lab_verifier *verifier, uint32_t slot) {
 // The first row, the last, and between them one at random from each equal share of the rows.
 static uint64_t sampled_row(const output *out, uint64_t sample) {
     if (sample == 0) return 0;
-    if (sample + 1 == out->samples) return out->rows - 1;
+    if (sample + 1 >= out->samples) return out->rows - 1;
     uint64_t first = sample * out->rows / out->samples, end = (sample + 1) * out->rows / out->samples;
     return first + lab_hash(sample) % (end - first);
 }
 
 // ---- Windows
 
-static uint64_t count_samples(lab_verifier *verifier) {
+static uint64_t count_samples(const lab_verifier *verifier, bool thorough) {
     uint64_t rows = 0;
     for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++)
         rows = wgf_max(rows, output_of(verifier, slot).rows);
     double flops = verifier->layout->call->op->count(verifier->inputs).flops;
-    double share = fmin(1, (verifier->thorough ? thorough_budget : quick_budget) / fmax(flops, 1));
+    double share = fmin(1, (thorough ? thorough_budget : quick_budget) / fmax(flops, 1));
     uint64_t samples = wgf_max((uint64_t)(share * (double)rows), LEAST_SAMPLES);
-    return verifier->thorough ? samples : wgf_min(samples, MOST_QUICK_SAMPLES);
+    return thorough ? samples : wgf_min(samples, MOST_QUICK_SAMPLES);
 }
 
 static bool add_window(lab_verifier *verifier, uint32_t buffer, uint64_t first, uint64_t end) {
@@ -59,19 +59,25 @@ static bool add_window(lab_verifier *verifier, uint32_t buffer, uint64_t first, 
     first = wgf_round_down(first, 4);
     lab_window *window = &verifier->windows[verifier->window_count++];
     window->range = (lab_range){buffer, first, wgf_round_up(end, 4) - first};
-    window->bytes = malloc(window->range.size);
+    window->bytes = malloc(2 * window->range.size);
+    if (window->bytes) window->expected = window->bytes + window->range.size;
     return window->bytes != NULL;
 }
 
 wgf_status lab_verifier_init(lab_verifier *verifier, const lab_layout *layout, const lab_inputs *inputs, bool thorough,
                              wgf_error *error) {
-    *verifier = (lab_verifier){.layout = layout, .inputs = inputs, .thorough = thorough};
-    verifier->samples = count_samples(verifier);
+    *verifier = (lab_verifier){.layout = layout, .inputs = inputs, .whole = thorough};
+    verifier->samples = count_samples(verifier, thorough);
+    // A row whose elements lie apart may span most of its buffer.
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
+        output out = output_of(verifier, slot);
+        verifier->whole |= out.length > 1 && out.step != out.width;
+    }
     verifier->windows = calloc((size_t)WGF_MAX_SLOTS * MOST_QUICK_SAMPLES, sizeof(lab_window));
     bool made = verifier->windows != NULL;
-    for (uint32_t buffer = 0; thorough && made && buffer < layout->buffer_count; buffer++)
+    for (uint32_t buffer = 0; verifier->whole && made && buffer < layout->buffer_count; buffer++)
         made = add_window(verifier, buffer, 0, layout->buffer_sizes[buffer]);
-    for (uint32_t slot = 0; !thorough && slot < WGF_MAX_SLOTS; slot++) {
+    for (uint32_t slot = 0; !verifier->whole && slot < WGF_MAX_SLOTS; slot++) {
         output out = output_of(verifier, slot);
         for (uint64_t sample = 0, index[WGF_MAX_RANK]; made && sample < out.samples; sample++) {
             uint64_t first = lab_locate(layout, slot, out.dense, sampled_row(&out, sample) * out.length, index);
@@ -103,11 +109,11 @@ uint64_t lab_verifier_digest(const lab_verifier *verifier) {
 
 // ---- Values
 
-// The distance between neighbouring values of `dtype` near `value`; and the least normal value.
 static double least_normal(uint32_t dtype) {
     return dtype == WGF_F16 ? 0x1p-14 : 0x1p-126;
 }
 
+// The distance between neighbouring values of `dtype` near `value`.
 static double spacing(uint32_t dtype, double value) {
     return ldexp(dtype == WGF_F16 ? 0x1p-10 : 0x1p-23, ilogb(fmax(fabs(value), least_normal(dtype))));
 }
@@ -130,7 +136,6 @@ static bool passes(uint32_t dtype, double got, double want, double slack, lab_to
 
 typedef struct comparison {
     const lab_verifier *verifier;
-    uint8_t **expected; // for each window: what it held before the run, then with the rows that may change copied in
     uint64_t compared, wrong;
     wgf_error *first_wrong;
 } comparison;
@@ -177,19 +182,19 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
     }
 }
 
-// *next_window counts the windows of a quick verifier, which come in the order of the rows.
+// *next_window counts windows on single rows, which come in the order of those rows.
 static wgf_status compare_output(comparison *c, const output *out, size_t *next_window, wgf_error *error) {
     const lab_verifier *verifier = c->verifier;
     lab_row row = {.slot = out->slot, .length = out->length, .want = malloc(2 * out->length * sizeof(double))};
     if (!row.want) return wgf_fail_memory(error);
     row.slack = row.want + out->length;
     for (uint64_t number = 0, sample = 0; number < out->rows; number++) {
-        if (!verifier->thorough) number = sampled_row(out, sample);
-        size_t window = verifier->thorough ? verifier->layout->tensors[out->slot].buffer : (*next_window)++;
+        if (!verifier->whole) number = sampled_row(out, sample);
+        size_t window = verifier->whole ? verifier->layout->tensors[out->slot].buffer : (*next_window)++;
         uint64_t at = lab_locate(verifier->layout, out->slot, out->dense, number * out->length, row.index) -
                       verifier->windows[window].range.first;
         const uint8_t *after = verifier->windows[window].bytes + at;
-        uint8_t *expected = c->expected[window] + at;
+        uint8_t *expected = verifier->windows[window].expected + at;
         if (number == sampled_row(out, sample)) {
             compare_row(c, out, number, &row, after, expected);
             sample++;
@@ -227,39 +232,26 @@ static wgf_status report_damage(const lab_layout *layout, uint32_t buffer, uint6
                     lab_call_reads(layout->call, nearest) ? "an input" : "in a gap between the elements");
 }
 
-static wgf_status compare_all(comparison *c, wgf_error *error) {
-    const lab_verifier *verifier = c->verifier;
-    for (size_t i = 0; i < verifier->window_count; i++) {
-        c->expected[i] = malloc(verifier->windows[i].range.size);
-        if (!c->expected[i]) return wgf_fail_memory(error);
-        lab_paint(verifier->layout, verifier->inputs, verifier->windows[i].range, c->expected[i]);
-    }
+wgf_status lab_verify(const lab_verifier *verifier, wgf_error *error) {
+    comparison c = {.verifier = verifier, .first_wrong = error};
+    for (size_t i = 0; i < verifier->window_count; i++)
+        lab_paint(verifier->layout, verifier->inputs, verifier->windows[i].range, verifier->windows[i].expected);
     size_t next_window = 0;
     for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
         output out = output_of(verifier, slot);
-        if (out.rows > 0) WGF_TRY(compare_output(c, &out, &next_window, error));
+        if (out.rows > 0) WGF_TRY(compare_output(&c, &out, &next_window, error));
     }
-    if (c->wrong > 0) {
-        return wgf_fail(error, WGF_FAILED, "%s (%" PRIu64 " wrong of %" PRIu64 " compared)", c->first_wrong->message,
-                        c->wrong, c->compared);
+    if (c.wrong > 0) {
+        return wgf_fail(error, WGF_FAILED, "%s (%" PRIu64 " wrong of %" PRIu64 " compared)", error->message, c.wrong,
+                        c.compared);
     }
-    for (uint32_t i = 0; verifier->thorough && i < verifier->window_count; i++) {
+    for (uint32_t i = 0; verifier->whole && i < verifier->window_count; i++) {
         const lab_window *window = &verifier->windows[i];
-        if (memcmp(window->bytes, c->expected[i], window->range.size) == 0) continue;
+        if (memcmp(window->bytes, window->expected, window->range.size) == 0) continue;
         uint64_t byte = 0;
-        while (window->bytes[byte] == c->expected[i][byte])
+        while (window->bytes[byte] == window->expected[byte])
             byte++;
         return report_damage(verifier->layout, i, byte, error);
     }
     return WGF_OK;
-}
-
-wgf_status lab_verify(const lab_verifier *verifier, wgf_error *error) {
-    comparison c = {verifier, calloc(verifier->window_count + 1, sizeof(uint8_t *)), 0, 0, error};
-    if (!c.expected) return wgf_fail_memory(error);
-    wgf_status status = compare_all(&c, error);
-    for (size_t i = 0; i < verifier->window_count; i++)
-        free(c.expected[i]);
-    free(c.expected);
-    return status;
 }

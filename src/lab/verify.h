@@ -8,19 +8,20 @@
 typedef struct lab_window {
     lab_range range;
     uint8_t *bytes;
+    uint8_t *expected; // for lab_verify: what was there before the run, then with the output rows copied in
 } lab_window;
 
 typedef struct lab_verifier {
     const lab_layout *layout;
     const lab_inputs *inputs;
-    bool thorough;
+    bool whole;       // each window is a whole buffer
     uint64_t samples; // the most rows of one output that are compared with the reference
     lab_window *windows;
     size_t window_count;
 } lab_verifier;
 
 // A thorough verifier has a window on each whole buffer, and demands that nothing changed but the outputs. The other
-// kind has a window on each of a few rows, and so is quick at any size. Free either even after a failure.
+// kind compares a few rows, with a window on each if they are contiguous.  Free either even after a failure.
 wgf_status lab_verifier_init(lab_verifier *verifier, const lab_layout *layout, const lab_inputs *inputs, bool thorough,
                              wgf_error *error);
 void lab_verifier_free(lab_verifier *verifier);
