@@ -1,6 +1,7 @@
 #include "kernel/launch.h"
 
 #include "base/sizes.h"
+#include "kernel/caps.h"
 
 #include <assert.h>
 #include <string.h>
@@ -25,6 +26,7 @@ wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t 
         wgf_launch_int(launch, knobs[i].name, launches->job->knobs[i]);
     const wgf_caps *caps = launches->job->caps;
     wgf_launch_int(launch, "threads", threads);
+    wgf_launch_flag(launch, "is_software", wgf_is_software(caps));
     wgf_launch_flag(launch, "implicit_subgroups", caps->implicit_subgroups);
     wgf_launch_flag(launch, "subgroups_vary", caps->min_subgroup_size != caps->max_subgroup_size);
     return launch;

@@ -60,7 +60,7 @@ static void choose_knobs(wgf_job *job) {
     k[FRAGMENT_K] = fragment->k;
     // Q and the output stay in registers, so wider heads take two subgroups to a band, and then a lower band.
     k[SPLIT] = widest > 64 || lanes < fragment->m ? 2 : 1;
-    k[BAND] = (uint32_t)wgf_max(wgf_min(widest > 160 ? 16 : 32, lanes), fragment->m);
+    k[BAND] = (uint32_t)wgf_max(wgf_min(widest > 160 ? lanes / 2 : lanes, 32), fragment->m);
     uint64_t least_keys = wgf_max(wgf_max((uint64_t)k[SPLIT] * fragment->n, fragment->k), 16);
     k[KEYS] = (uint32_t)wgf_max(least_keys, k[SPLIT] * lanes / k[BAND] * WGF_RUN);
     for (k[BANDS] = 4; k[BANDS] > 1 && refuse(job);)
