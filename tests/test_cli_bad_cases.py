@@ -105,6 +105,11 @@ AB = {"a": normal(2, 3), "b": normal(3, 4)}
         ("attention", case({**QKV, "k": normal(1, 4, 2, 9)}), "k has shape [1, 4, 2, 9], but must be [1, 4, 2, 8]"),
         ("attention", case({**QKV, "bias": normal(3, 4, 4)}), "must be [1, 2, 4, 4], or 1 on any of those axes"),
         ("attention", case({**QKV, "seq_starts": stated([0, 4], I32)}), "must be [tokens, heads, channels]"),
+        (
+            "attention",
+            case({"q": normal(4, 3, 1, 8), "seq_starts": stated([0, 1, 4], I32), "bias": normal(3, 2)}),
+            "seq_starts gives sequence 1 a length of 3, but bias covers only 2",
+        ),
         ("attention", case({"q": normal(1, 4, 3, 3, 8)}), "layout must say packed_qkv or packed_heads"),
         ("attention", case({"q": normal(1, 4, 7, 8)}, attrs={"layout": "packed_qkv"}), "heads + 2 * kv_heads"),
         ("attention", case({name: normal(1, 4, 2, 257) for name in "qkv"}), "head_dim is 257"),

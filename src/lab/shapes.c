@@ -88,6 +88,11 @@ wgf_status lab_count_sequences(const lab_call *call, uint32_t slot, uint32_t *co
     return WGF_OK;
 }
 
+double lab_value(const lab_call *call, uint32_t slot, uint64_t index) {
+    const lab_tensor *given = call->given[slot];
+    return lab_round(given->dtype, lab_data_at(&given->data, given->dtype, index, lab_shape_elements(&given->shape)));
+}
+
 double lab_bytes(const lab_inputs *inputs, uint32_t slot) {
     const wgf_tensor *dense = &inputs->slots[slot].dense;
     return dense->dtype ? (double)wgf_tensor_elements(dense) * wgf_dtype_bytes(dense->dtype) : 0;

@@ -42,6 +42,9 @@ uint32_t lab_leading(const lab_shape *shape, uint32_t kept);
 // The number of sequences that an input of offsets describes.
 wgf_status lab_count_sequences(const lab_call *call, uint32_t slot, uint32_t *count, wgf_error *error);
 
+// An element of an input, for checks that depend on its values.
+double lab_value(const lab_call *call, uint32_t slot, uint64_t index);
+
 // The bytes of a slot's tensor, each counted once; 0 if it is absent.
 double lab_bytes(const lab_inputs *inputs, uint32_t slot);
 

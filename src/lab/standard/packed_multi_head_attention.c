@@ -70,7 +70,7 @@ static wgf_status check_offsets(const lab_call *call, const wgf_attention_desc *
     const lab_tensor *starts = call->given[STARTS];
     double previous = 0;
     for (uint32_t i = 0; i <= desc->max_seqs; i++) {
-        double start = lab_round(starts->dtype, lab_data_at(&starts->data, starts->dtype, i, desc->max_seqs + 1));
+        double start = lab_value(call, STARTS, i);
         if (i == 0 && start != 0) return lab_invalid(call, error, "%s starts at %.0f, not 0", starts->name, start);
         if (start < previous) {
             return lab_invalid(call, error, "%s falls from %.0f to %.0f at index %u", starts->name, previous, start, i);

@@ -93,6 +93,18 @@ static wgf_status read_qkv(const lab_call *call, wgf_attention_desc *desc, lengt
     return q->rank > rank ? read_three_parts(call, desc, error) : read_joined_parts(call, desc, error);
 }
 
+// A kernel stays within a bias that is too small for a sequence, but its result then means nothing.
+static wgf_status check_bias_covers(const lab_call *call, uint32_t starts, uint32_t capacity, uint32_t covered,
+                                    wgf_error *error) {
+    for (uint32_t i = 0; call->given[BIAS] && i + 1 < call->shapes[starts].sizes[0]; i++) {
+        double length = fmin(lab_value(call, starts, i + 1), capacity) - fmax(lab_value(call, starts, i), 0);
+        if (length <= covered) continue;
+        return lab_invalid(call, error, "%s gives sequence %u a length of %.0f, but %s covers only %u",
+                           lab_call_name(call, starts), i, length, lab_call_name(call, BIAS), covered);
+    }
+    return WGF_OK;
+}
+
 static wgf_status infer(lab_call *call, wgf_error *error) {
     wgf_attention_desc *desc = (wgf_attention_desc *)call->desc;
     lengths tokens = {0};
@@ -110,6 +122,9 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
         if (desc->with_bias && !desc->keys) desc->keys = lab_from_end(&call->shapes[BIAS], 1);
         if (desc->queries == 1) desc->queries = tokens.queries;
         if (desc->keys == 1) desc->keys = tokens.keys;
+        uint32_t kv_starts = desc->with_kv_starts ? WGF_ATTENTION_KV_STARTS : WGF_ATTENTION_SEQ_STARTS;
+        WGF_TRY(check_bias_covers(call, WGF_ATTENTION_SEQ_STARTS, tokens.queries, desc->queries, error));
+        WGF_TRY(check_bias_covers(call, kv_starts, tokens.keys, desc->keys, error));
     } else {
         desc->queries = tokens.queries;
         desc->keys = tokens.keys;
