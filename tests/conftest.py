@@ -112,3 +112,11 @@ def needs_matrix(device_info):
         if os.environ.get("WGFLASH_REQUIRE_MATRIX") == "1":
             pytest.fail("the device has no subgroup matrices, and WGFLASH_REQUIRE_MATRIX is set", pytrace=False)
         pytest.skip("the device has no subgroup matrices")
+
+
+@pytest.fixture(scope="session", params=["dawn", "wgpu"])
+def runtime(request):
+    """Each runtime's name in turn. Dawn, which refuses older drivers, is skipped where the matrix units would be."""
+    if request.param == "dawn" and request.getfixturevalue("device_info")["runtime"] != "dawn":
+        request.getfixturevalue("needs_matrix")
+    return request.param

@@ -187,7 +187,7 @@ def test_without_sudo_it_gives_the_command_for_root(machine):
 def test_on_other_systems_it_names_what_to_install(machine):
     for name in ("apt-get", "dpkg", "cmake"):
         machine.remove(name)
-    machine.imitate("pkg-config", "[[ $2 != libpcre2-8 ]]")
+    machine.imitate("pkg-config", "[[ $2 != libutf8proc ]]")
     result = machine.set_up(check=False)
     assert result.returncode == 1
-    assert "CMake, PCRE2's headers" in result.stderr
+    assert "CMake, utf8proc's headers" in result.stderr

@@ -1,0 +1,39 @@
+"""The C API, through the scenarios of drivers/api.c and drivers/adopted.c."""
+
+import pytest
+
+
+@pytest.fixture
+def scenario(driver, runtime):
+    return lambda program, name: driver(program, name, env={"WGFLASH_RUNTIME": runtime})
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bad_descs",
+        "other_versions",
+        "bad_views",
+        "odd_sizes",
+        "callbacks",
+        "opening",
+        "replay",
+        "one_pass",
+        "half_floats",
+        pytest.param("changing_shapes", marks=pytest.mark.heavy),
+    ],
+)
+def test_on_our_own_device(scenario, name):
+    assert scenario("api", name).returncode == 0
+
+
+@pytest.mark.heavy  # ASan cannot run under a limit on address space
+def test_lack_of_memory_is_a_status_and_the_context_goes_on(scenario, device_info):
+    if not any(adapter["kind"] == "software" for adapter in device_info["adapters"][:1]):
+        pytest.skip("only a software adapter's memory can be exhausted harmlessly")
+    assert scenario("api", "out_of_memory").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["own_buffers", "bad_shader", "lost_device", "outlives_context"])
+def test_on_an_adopted_device(scenario, name):
+    assert scenario("adopted", name).returncode == 0

@@ -1,0 +1,150 @@
+"""Every variant of every operator against the float64 reference, through `wgflash check`.
+
+Compiling shaders is what takes the time. So `make test` runs all the built-in cases on the first set-up, and on each
+other one those that stand for a kind of fault, with a share of the rest; `make test-all` runs them all everywhere.
+"""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from case_files import PACKED_MHA, rows, write_cases
+from random_cases import random_case
+
+ROOT = Path(__file__).resolve().parent.parent
+FULL = pytest.mark.full
+
+VARIANTS = [
+    *(("attention", variant) for variant in ("matrix", "tiled", "plain")),
+    *(("matmul", variant) for variant in ("rows", "matrix", "tiled")),
+    ("layer_norm", "teams"),
+    *((op, "plain") for op in ("gather", "pool", "copy")),
+]
+
+SETUPS = {
+    "dawn": ["--runtime", "dawn"],
+    "wgpu": ["--runtime", "wgpu"],
+    "dawn, bare": ["--runtime", "dawn", "--without", "all", "--limits", "default", "--checks", "on"],
+    "wgpu, bare": ["--runtime", "wgpu", "--without", "all", "--limits", "default", "--checks", "on"],
+    "dawn, checked": ["--runtime", "dawn", "--limits", "default", "--checks", "on"],
+    "dawn, no f16": ["--runtime", "dawn", "--without", "f16"],
+    "dawn, no subgroups": ["--runtime", "dawn", "--without", "subgroups"],
+}
+MATRIX_SETUPS = ["dawn", "dawn, checked"]
+FAULTS = ["ragged", "d40", "every_option", "odd_offsets", "adjacent_odd_sizes", "one_query_4096_keys", "in_place"]
+
+# The only reasons for which a case may be skipped.
+EXPECTED_SKIPS = ["would round f32 data", "cannot be split", "needs a binding beyond"]
+
+
+@pytest.fixture
+def check(request, wgflash, device_info):
+    """Runs `check`, requires that nothing fails, and returns how many cases passed."""
+
+    def check(operand, variant, setup, *options, skips=EXPECTED_SKIPS[:1]):
+        if variant == "matrix" or (setup.startswith("dawn") and device_info["runtime"] != "dawn"):
+            request.getfixturevalue("needs_matrix")
+        forced = ["--variant", variant] if variant else []
+        results = rows(wgflash("check", operand, "--json", *forced, *SETUPS[setup], *options, check=False, timeout=3000))
+        for row in results:
+            is_excused = row["status"] == "skipped" and any(reason in row["message"] for reason in skips)
+            assert row["status"] == "passed" or is_excused, row
+            assert row["variant"] == variant or not variant
+        return sum(row["status"] == "passed" for row in results)
+
+    return check
+
+
+def case_names(op):
+    return [case["name"] for case in json.loads((ROOT / "src" / "ops" / op / "test.json").read_text())["cases"]]
+
+
+def on_setups(*setups):
+    return [
+        (op, variant, setup)
+        for op, variant in VARIANTS
+        for setup in setups
+        if variant != "matrix" or setup in MATRIX_SETUPS
+    ]
+
+
+def test_no_variant_is_left_out_of_these_tests(device_info):
+    assert {(op, variant) for op, variants in device_info["operators"].items() for variant in variants} == set(VARIANTS)
+
+
+@pytest.mark.parametrize("quarter", range(4))  # so that several workers can share an operator
+@pytest.mark.parametrize(
+    ("op", "variant", "setup"),
+    [*on_setups("dawn"), *(pytest.param(*row, marks=FULL) for row in on_setups(*list(SETUPS)[1:]))],
+)
+def test_built_in_cases(check, op, variant, setup, quarter):
+    names = case_names(op)
+    names = names[quarter * len(names) // 4 : (quarter + 1) * len(names) // 4]
+    assert check(op, variant, setup, "--filter", ",".join(names)) >= len(names) // 2
+
+
+@pytest.mark.parametrize(
+    ("op", "variant", "setup"),
+    [
+        *on_setups("wgpu", "dawn, bare", "wgpu, bare"),
+        *((op, "matrix", "dawn, checked") for op in ("attention", "matmul")),
+    ],
+)
+def test_faults_and_a_share_of_the_cases(check, op, variant, setup):
+    share = case_names(op)[list(SETUPS).index(setup) :: 12]
+    names = {name for name in case_names(op) if name in FAULTS or name in share}
+    assert check(op, variant, setup, "--filter", ",".join(names)) >= 3
+
+
+@pytest.mark.parametrize("variant", ["matrix", "tiled", pytest.param("plain", marks=FULL)])
+def test_packed_multi_head_attention(check, variant):
+    assert check(PACKED_MHA, variant, "dawn") > 0
+
+
+def random_file(folder, op, variant, seed, count):
+    rng = random.Random(f"{op} {variant} {seed}")
+    dtype = "float16" if variant == "matrix" else None
+    return write_cases(folder, op, *(random_case(rng, op, f"seed {seed}, case {i}", dtype) for i in range(count)))
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 8))])
+@pytest.mark.parametrize(("op", "variant"), VARIANTS)
+def test_random_cases(check, tmp_path, op, variant, seed):
+    setups = MATRIX_SETUPS if variant == "matrix" else list(SETUPS)
+    setup = setups[(seed + VARIANTS.index((op, variant))) % len(setups)]
+    skips = ["do not fit in workgroup memory"] if op == "attention" else []
+    assert check(random_file(tmp_path, op, variant, seed, 4), variant, setup, skips=skips) >= 3
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 4))])
+@pytest.mark.parametrize(("op", "variant"), [row for row in VARIANTS if row[0] != "pool"])
+def test_random_cases_in_pieces(check, tmp_path, op, variant, seed):
+    """A tiny limit on bindings cuts small problems along every axis."""
+    path = random_file(tmp_path, op, variant, f"{seed} in pieces", 5 if op == "attention" else 3)
+    limit = 32772 if op == "attention" else 16388 if op == "layer_norm" else 4100
+    assert check(path, variant, "dawn", "--binding-limit", limit, skips=EXPECTED_SKIPS) >= 1
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("setup", ["dawn, bare", pytest.param("wgpu, bare", marks=FULL)])
+def test_tensors_larger_than_a_default_binding(check, setup):
+    assert check(ROOT / "tests" / "cases" / "larger_than_a_binding.json", None, setup, skips=[]) >= 6
+
+
+# What GPUs are given and a software adapter is not, as far as its 8 x 8 x 8 fragments and subgroups of 8 allow.
+@pytest.mark.parametrize(
+    ("op", "variant", "knobs", "names"),
+    [
+        ("attention", "matrix", "band=16,split=2,keys=16,bands=2", "maxima_grow,causal_more_queries"),
+        ("attention", "matrix", "band=8,split=2,keys=32", "maxima_grow,causal_more_queries"),
+        ("attention", "tiled", "keys=8,buffers=1,team=8", "maxima_grow,causal_more_queries"),
+        ("attention", "tiled", "keys=8,team=16,threads=256", "maxima_grow,causal_more_queries"),
+        ("matmul", "matrix", "tile_m=64,subgroups_m=4,depth=32,teams=2", "several_tiles,ragged_linear"),
+        ("matmul", "tiled", "threads_m=16,threads_n=16,depth=16", "several_tiles,ragged_linear"),
+        ("matmul", "rows", "rows=4,threads=128,team=32", "few_rows_ragged,few_rows_ragged_linear"),
+        ("layer_norm", "teams", "threads=256,team=256", "gain_and_bias,long_rows"),
+    ],
+)
+def test_other_knobs(check, op, variant, knobs, names):
+    assert check(op, variant, "dawn", "--set", knobs, "--filter", names, skips=[]) == 2
