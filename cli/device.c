@@ -13,6 +13,7 @@ const cli_option cli_gpu_options[] = {
     {"runtime", "dawn|wgpu|PATH", "the webgpu.h library (also WGFLASH_RUNTIME)"},
     {"without", "LIST|all", "leave features off: f16, subgroups, matrix, immediates, timestamps"},
     {"limits", "default|best", "WebGPU's default limits, as on a phone, or the adapter's best"},
+    {"binding-limit", "BYTES", "plan for a lower limit on a binding's size, to test splitting"},
     {"checks", "on|off", "the runtime's bounds checks, which a browser always has (default: off)"},
     {"variant", "NAME", "force a variant, in each operator that has it"},
     {"set", "KNOB=VALUE,...", "force knobs, in each operator that has them"},
@@ -83,6 +84,9 @@ wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context
     WGF_TRY(read_without(arguments, &options->without, error));
     WGF_TRY(read_either(arguments, "limits", "default", "best", &options->default_limits, error));
     WGF_TRY(read_either(arguments, "checks", "on", "off", &options->checks, error));
+    uint32_t binding_limit = 0;
+    WGF_TRY(cli_number(arguments, "binding-limit", 1024, UINT32_MAX, &binding_limit, error));
+    options->binding_limit = binding_limit;
     wgf_status status = open_quietly(options, cli_value(arguments, "explain") != NULL, context);
     if (status == WGF_OK) return WGF_OK;
     if (!*context) return wgf_fail_memory(error);

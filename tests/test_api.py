@@ -27,11 +27,17 @@ def test_on_our_own_device(scenario, name):
     assert scenario("api", name).returncode == 0
 
 
-@pytest.mark.heavy  # ASan cannot run under a limit on address space
-def test_lack_of_memory_is_a_status_and_the_context_goes_on(scenario, device_info):
-    if not any(adapter["kind"] == "software" for adapter in device_info["adapters"][:1]):
-        pytest.skip("only a software adapter's memory can be exhausted harmlessly")
+@pytest.mark.full
+@pytest.mark.heavy
+def test_filling_a_gpus_memory_is_a_status_and_the_context_goes_on(scenario, device_info):
+    if device_info["adapters"][0]["kind"] != "discrete":
+        pytest.skip("this adapter's memory is the host's")
     assert scenario("api", "out_of_memory").returncode == 0
+
+
+@pytest.mark.parametrize("runtime", ["dawn"], indirect=True)
+def test_lack_of_memory_is_a_status_wherever_it_strikes(scenario):
+    assert scenario("adopted", "out_of_memory").returncode == 0
 
 
 @pytest.mark.parametrize("name", ["own_buffers", "bad_shader", "lost_device", "outlives_context"])

@@ -72,6 +72,7 @@ typedef struct wgf_open_options {
     uint32_t checks;         // 1: keep the runtime's bounds checks, as a browser does. The kernels need none
     const char *runtime;     // "dawn", "wgpu" or a library's path. NULL: $WGFLASH_RUNTIME, else Dawn, else wgpu-native
     const char *device;      // an adapter's number or part of its name. NULL: the fastest kind present
+    uint64_t binding_limit;  // plan as if a binding held at most this many bytes, to test splitting. 0: no such limit
 } wgf_open_options;
 
 #define WGF_OPEN(...) (&(wgf_open_options){.size = sizeof(wgf_open_options), __VA_ARGS__})
@@ -219,6 +220,8 @@ typedef struct wgf_list wgf_list;
 #define WGF_VIEWS(...) (const wgf_view[]){__VA_ARGS__}, sizeof((const wgf_view[]){__VA_ARGS__}) / sizeof(wgf_view)
 
 WGF_API wgf_status wgf_list_create(wgf_context *context, wgf_list **list);
+
+// Work already submitted goes on. If the list is still compiling, its `on_ready` never runs.
 WGF_API void wgf_list_release(wgf_list *list);
 
 // Appends one run of `plan`, which may be released afterwards. `views` is indexed by the operator's slots. An output

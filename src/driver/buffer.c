@@ -113,7 +113,7 @@ void wgf_event_free_staging(wgf_event *event) {
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *user, void *unused) {
     (void)unused;
     wgf_event *event = user;
-    if (status == WGPUMapAsyncStatus_Success) {
+    if (status == WGPUMapAsyncStatus_Success && event->driver->state.status == WGF_OK) {
         event->mapped = event->driver->webgpu.BufferGetConstMappedRange(event->staging, 0, event->staging_bytes);
     }
     // Nobody else can reach the staging buffer, so only the loss of the device aborts its mapping.

@@ -84,19 +84,28 @@ const wgf_stats *wgf_driver_stats(const wgf_driver *driver) {
     return &driver->stats;
 }
 
-// The callback for the loss of an adopted device is its owner's, but Dawn lets anyone look at the future.
+// The callback for the loss of an adopted device is its owner's. Dawn lets anyone look at its future, though; and
+// wgpu-native fails any call on a lost device, so make a cheap one before one that would abort.
 static void notice_loss(wgf_driver *driver) {
-    WGPUFutureWaitInfo lost = {.future = driver->webgpu.DeviceGetLostFuture(driver->device)};
-    driver->webgpu.InstanceWaitAny(driver->instance, 1, &lost, 0);
+    const wgf_library *webgpu = &driver->webgpu;
+    if (webgpu->is_wgpu) {
+        wgf_scope_begin(driver);
+        webgpu->BindGroupLayoutRelease(
+            webgpu->DeviceCreateBindGroupLayout(driver->device, &(WGPUBindGroupLayoutDescriptor){0}));
+        wgf_scope_end(driver->background);
+        return;
+    }
+    WGPUFutureWaitInfo lost = {.future = webgpu->DeviceGetLostFuture(driver->device)};
+    webgpu->InstanceWaitAny(driver->instance, 1, &lost, 0);
     if (lost.completed) wgf_driver_lose(driver, "");
 }
 
 bool wgf_driver_poll(wgf_driver *driver) {
+    if (driver->adopted && driver->state.status == WGF_OK) notice_loss(driver);
     if (driver->deferred) wgf_compile_deferred(driver);
     if (driver->state.status != WGF_OK && driver->state.status != WGF_PENDING) return false;
     driver->webgpu.InstanceProcessEvents(driver->instance);
     if (driver->opening) wgf_opening_advance(driver);
-    if (driver->adopted && !driver->webgpu.is_wgpu) notice_loss(driver);
     return driver->state.status == WGF_PENDING || (driver->state.status == WGF_OK && driver->background->owed > 0);
 }
 

@@ -78,7 +78,7 @@ void wgf_opening_free(wgf_driver *driver);
 
 // ---- caps.c
 
-wgf_adapter wgf_describe_adapter(const wgf_library *webgpu, WGPUAdapter adapter);
+wgf_adapter wgf_describe_adapter(const wgf_library *webgpu, WGPUAdapter handle);
 size_t wgf_list_features(const wgf_library *webgpu, WGPUAdapter adapter, uint32_t without,
                          WGPUFeatureName features[WGF_MAX_FEATURES]);
 

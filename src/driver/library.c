@@ -55,7 +55,8 @@ void wgf_offer_software_driver(void) {
     char path[PATH_MAX];
     if (!find_bundled("lavapipe_icd.json", path, sizeof path)) return;
     // Alone, it also hides the system's older software driver; but it must never hide a GPU that came since.
-    bool may_have_gpu = access("/dev/dri", F_OK) == 0 || access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+    bool may_have_gpu =
+        access("/dev/dri", F_OK) == 0 || access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
     setenv(may_have_gpu ? "VK_ADD_DRIVER_FILES" : "VK_DRIVER_FILES", path, 0);
 }
 

@@ -216,6 +216,9 @@ static wgf_status advance(wgf_driver *driver, wgf_error *error) {
     WGPUAdapter adapter = opening->adapters[driver->info.adapter_number];
     WGF_TRY(wgf_driver_learn_device(driver, adapter, opening->options.checks, error));
     if (opening->options.without & WGF_FEATURE_IMMEDIATES) driver->caps.features &= ~(uint32_t)WGF_FEATURE_IMMEDIATES;
+    uint64_t binding_limit = opening->options.binding_limit;
+    if (binding_limit > 0 && binding_limit < driver->caps.max_binding_bytes)
+        driver->caps.max_binding_bytes = binding_limit;
     wgf_opening_free(driver);
     return WGF_OK;
 }

@@ -43,12 +43,14 @@ static void open_device(void) {
     OK(wgf_library_load(&webgpu, getenv("WGFLASH_RUNTIME"), &error));
     instance = webgpu.CreateInstance(NULL);
     const WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
-    webgpu.InstanceRequestAdapter(instance, NULL, (WGPURequestAdapterCallbackInfo){.mode = mode, .callback = on_adapter});
+    webgpu.InstanceRequestAdapter(instance, NULL,
+                                  (WGPURequestAdapterCallbackInfo){.mode = mode, .callback = on_adapter});
     while (!adapter)
         webgpu.InstanceProcessEvents(instance);
     WGPUDeviceDescriptor descriptor = {.deviceLostCallbackInfo = {.mode = mode, .callback = on_lost},
                                        .uncapturedErrorCallbackInfo.callback = on_error};
-    webgpu.AdapterRequestDevice(adapter, &descriptor, (WGPURequestDeviceCallbackInfo){.mode = mode, .callback = on_device});
+    webgpu.AdapterRequestDevice(adapter, &descriptor,
+                                (WGPURequestDeviceCallbackInfo){.mode = mode, .callback = on_device});
     while (!device)
         webgpu.InstanceProcessEvents(instance);
 }
@@ -111,7 +113,7 @@ static void lost_device(void) {
     FAILS(wgf_wait(context), WGF_DEVICE_LOST, "the device was lost");
     FAILS(wgf_write(context, wgf_view_at(buffer, 0), bytes, sizeof bytes), WGF_DEVICE_LOST, "the device was lost");
     FAILS(wgf_list_create(context, &list), WGF_DEVICE_LOST, "the device was lost");
-    EXPECT(read == WGF_DEVICE_LOST && owners_losses == 1);
+    EXPECT(read == WGF_DEVICE_LOST && owners_losses > 0);
     wgf_buffer_release(context, buffer);
 }
 
@@ -132,13 +134,55 @@ static void outlives_context(void) {
     EXPECT(owners_losses == 0);
 }
 
+static bool memory_is_full;
+
+static WGPUBuffer create_buffer_if_room(WGPUDevice on, const WGPUBufferDescriptor *descriptor) {
+    void (*inject_error)(WGPUDevice, WGPUErrorType, WGPUStringView) = NULL;
+    void *address = dlsym(dlopen(webgpu.path, RTLD_LAZY), "wgpuDeviceInjectError");
+    memcpy(&inject_error, &address, sizeof address);
+    if (memory_is_full) inject_error(on, WGPUErrorType_OutOfMemory, wgf_string_view("imitated"));
+    return webgpu.DeviceCreateBuffer(on, descriptor);
+}
+
+// Dawn alone can inject an error.
+static void out_of_memory(void) {
+    wgf_buffer *buffer = NULL;
+    wgf_buffer *refused = NULL;
+    char bytes[4];
+    OK(wgf_buffer_create(context, sizeof bytes, &buffer));
+    wgf_view view = wgf_view_at(buffer, 0);
+    wgf_plan *plan = NULL;
+    wgf_list *list = NULL;
+    OK(wgf_plan_create(context, WGF_COPY(.dtype = WGF_F32, .rows = 1, .columns = 1), &plan));
+    OK(wgf_list_create(context, &list));
+    OK(wgf_list_add(list, plan, WGF_VIEWS(view, view)));
+
+    memory_is_full = true;
+    FAILS(wgf_buffer_create(context, 64, &refused), WGF_OUT_OF_MEMORY, "no buffer of 64 bytes: the device is out of");
+    FAILS(wgf_read(context, view, bytes, sizeof bytes, NULL, NULL), WGF_OUT_OF_MEMORY, "out of memory");
+    FAILS(wgf_list_finish(list, NULL, NULL), WGF_OUT_OF_MEMORY, "out of memory");
+    FAILS(wgf_list_submit(list), WGF_OUT_OF_MEMORY, "out of memory");
+    EXPECT(refused == NULL && wgf_context_stats(context)->buffers == 1);
+
+    memory_is_full = false;
+    OK(wgf_read(context, view, bytes, sizeof bytes, NULL, NULL));
+    OK(wgf_wait(context));
+    wgf_list_release(list);
+    wgf_plan_release(plan);
+    wgf_buffer_release(context, buffer);
+}
+
 static void *find_function(const char *name, void *handle) {
-    return dlsym(handle, name);
+    void *address = dlsym(handle, name);
+    WGPUProcDeviceCreateBuffer ours = create_buffer_if_room;
+    if (strcmp(name, "wgpuDeviceCreateBuffer") == 0) memcpy(&address, &ours, sizeof address);
+    return address;
 }
 
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
-        SCENARIO(own_buffers), SCENARIO(bad_shader), SCENARIO(lost_device), SCENARIO(outlives_context), {0},
+        SCENARIO(own_buffers),      SCENARIO(bad_shader),    SCENARIO(lost_device),
+        SCENARIO(outlives_context), SCENARIO(out_of_memory), {0},
     };
     open_device();
     FAILS(wgf_context_adopt(WGF_ADOPT(.instance = instance), &context), WGF_INVALID, "device is NULL");

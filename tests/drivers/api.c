@@ -11,8 +11,6 @@
 #include "expect.h"
 
 #include <math.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 static wgf_view new_view(uint64_t bytes) {
     wgf_buffer *buffer = NULL;
@@ -166,20 +164,15 @@ static void odd_sizes(void) {
     wgf_buffer_release(context, out.buffer);
 }
 
-// A software adapter takes its memory from the process, so a limit on that exhausts it harmlessly.
+// For real GPUs. adopted.c imitates this for a software adapter, whose memory has no end that it reports.
 static void out_of_memory(void) {
-    unsigned long pages = 0;
-    FILE *usage = fopen("/proc/self/statm", "r");
-    EXPECT(usage && fscanf(usage, "%lu", &pages) == 1 && fclose(usage) == 0);
-    rlim_t limit = pages * (rlim_t)sysconf(_SC_PAGESIZE) + (600 << 20);
-    EXPECT(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0);
-
-    wgf_buffer *buffers[16] = {0};
+    static wgf_buffer *buffers[1024];
     wgf_status status = WGF_OK;
-    for (size_t i = 0; i < WGF_COUNT(buffers) && status == WGF_OK; i++)
-        status = wgf_buffer_create(context, 250 << 20, &buffers[i]);
-    FAILS(status, WGF_OUT_OF_MEMORY, "no buffer of 262144000 bytes");
-    for (size_t i = 0; i < WGF_COUNT(buffers); i++)
+    size_t count = 0;
+    for (; count < WGF_COUNT(buffers) && status == WGF_OK; count++)
+        status = wgf_buffer_create(context, 1 << 30, &buffers[count]);
+    FAILS(status, WGF_OUT_OF_MEMORY, "no buffer of 1073741824 bytes");
+    for (size_t i = 0; i < count; i++)
         wgf_buffer_release(context, buffers[i]);
     OK(wgf_wait(context));
     odd_sizes();
@@ -344,9 +337,9 @@ static void half_floats(void) {
 
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
-        SCENARIO(bad_descs), SCENARIO(other_versions), SCENARIO(bad_views), SCENARIO(odd_sizes),
-        SCENARIO(out_of_memory), SCENARIO(callbacks), SCENARIO(opening), SCENARIO(replay),
-        SCENARIO(one_pass), SCENARIO(changing_shapes), SCENARIO(half_floats), {0},
+        SCENARIO(bad_descs),     SCENARIO(other_versions),  SCENARIO(bad_views),   SCENARIO(odd_sizes),
+        SCENARIO(out_of_memory), SCENARIO(callbacks),       SCENARIO(opening),     SCENARIO(replay),
+        SCENARIO(one_pass),      SCENARIO(changing_shapes), SCENARIO(half_floats), {0},
     };
     OK(wgf_context_open(NULL, NULL, NULL, &context));
     OK(wgf_wait(context));

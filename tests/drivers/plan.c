@@ -14,9 +14,9 @@ static uint64_t number(const json_t *object, const char *key) {
 static wgf_caps read_caps(const json_t *device) {
 #define READ(field) .field = number(device, #field)
     wgf_caps caps = {
-        READ(max_buffer_bytes),  READ(max_binding_bytes),   READ(features),           READ(kind),
-        READ(max_storage_buffers), READ(storage_alignment), READ(uniform_alignment),  READ(max_workgroup_bytes),
-        READ(max_workgroup_size), READ(max_workgroups_per_axis), READ(min_subgroup_size), READ(max_subgroup_size),
+        READ(max_buffer_bytes),    READ(max_binding_bytes),       READ(features),          READ(kind),
+        READ(max_storage_buffers), READ(storage_alignment),       READ(uniform_alignment), READ(max_workgroup_bytes),
+        READ(max_workgroup_size),  READ(max_workgroups_per_axis), READ(min_subgroup_size), READ(max_subgroup_size),
         READ(implicit_subgroups),
     };
 #undef READ

@@ -43,7 +43,8 @@ typedef struct wgf_attention_desc {
     uint32_t head_dim;  // 1 to 256
     uint32_t value_dim; // 1 to 256. 0: head_dim
 
-    // A dense batch; 0 means empty. With variable lengths, batch stays 0, and queries and keys only size BIAS.
+    // A dense batch; 0 means empty. With variable lengths, batch stays 0, and queries and keys only size BIAS: a
+    // sequence longer than that stays within its tensors, but its result is meaningless.
     uint32_t batch, queries, keys;
 
     // Variable lengths, if max_seqs is not 0. These are capacities: the lengths are read on the GPU at each run, and
