@@ -17,6 +17,8 @@ def scenario(driver, runtime):
         "odd_sizes",
         "callbacks",
         "opening",
+        "released_while_opening",
+        "foreign_buffers",
         "replay",
         "one_pass",
         "half_floats",

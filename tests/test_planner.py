@@ -80,6 +80,8 @@ PROBLEMS = [
     *(matmul(m, 1000, 4096, transpose_b=b) for m in (1, 7) for b in (0, 1)),
     matmul(1, 1, 1, batch=65536, dtype=F32),
     matmul(3, 4096, 16385),
+    matmul(2048, 32000, 4096),
+    attention(max_seqs=32, max_tokens=999, heads=12, queries=512, keys=512, with_bias=1),
     *(
         {"op": "layer_norm", "desc": {"dtype": F16, "rows": 65537, "columns": n, "with_gain": 1, "with_residual": 1}}
         for n in (1, 384, 1001)
@@ -239,6 +241,26 @@ def test_only_unsafe_overlaps_cost_a_copy(plan):
     for offset, dispatches in [(0, 1), (128, 2), (1024, 1)]:
         (answer,) = plan([norm], MINIMUM, places={"x": [0, 0], "out": [0, offset]})
         assert len(answer["dispatches"]) == dispatches
+
+
+@pytest.mark.parametrize(("stride", "offset", "status"), [(16, 32, "ok"), (16, 28, "invalid"), (8, 4, "invalid")])
+def test_outputs_may_interleave_but_not_overlap(plan, stride, offset, status):
+    sizes = {"dtype": F32, "rows": 4, "columns": 8, "with_sum": 1, "out_strides": [stride], "sum_strides": [16]}
+    (answer,) = plan([{"op": "layer_norm", "desc": sizes}], MINIMUM, places={"out": [0, 0], "sum": [0, offset]})
+    assert answer["status"] == status
+
+
+def test_adjacent_outputs_are_split_to_share_a_binding(plan):
+    sizes = {"dtype": F32, "rows": 20001, "columns": 1000, "with_sum": 1}
+    (answer,) = plan([{"op": "layer_norm", "desc": sizes}], MINIMUM, places={"out": [0, 0], "sum": [0, 80_004_000]})
+    assert answer["status"] == "ok"
+    for dispatch in answer["dispatches"]:
+        assert_legal(dispatch, MINIMUM)
+
+
+def test_knobs_that_cannot_stage_q_are_refused(plan):
+    (answer,) = plan([attention()], DEVICES["8x8x8, software"], variant="matrix", knobs="bands=1,split=1,keys=64")
+    assert "cannot stage whole rows of Q" in answer["error"]
 
 
 @pytest.mark.parametrize("limit", [2**27, 2**27 + 4])

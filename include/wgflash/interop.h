@@ -41,7 +41,8 @@ WGF_API wgf_status wgf_context_adopt(const wgf_adopt_options *options, wgf_conte
 // `features` and receives the number stored; 8 is enough. Request the adapter's own limits too.
 WGF_API wgf_status wgf_wanted_features(const wgf_adopt_options *options, uint32_t *features, size_t *count);
 
-// A view of a whole WGPUBuffer. Lists need its Storage usage, wgf_write CopyDst, and wgf_read CopySrc.
+// A view of a whole WGPUBuffer of the adopted device. Lists need its Storage usage, wgf_write CopyDst, and wgf_read
+// CopySrc. Do not destroy or map it while a list that uses it may run: wgpu-native aborts on that.
 static inline wgf_view wgf_view_wgpu(struct WGPUBufferImpl *buffer) {
     return wgf_view_at((wgf_buffer *)buffer, 0);
 }

@@ -67,7 +67,7 @@ typedef struct wgf_encoder wgf_encoder;
 WGF_API wgf_status wgf_encoder_create(wgf_context *context, const wgf_encoder_config *config, const wgf_weight *weights,
                                       size_t weight_count, wgf_encoder **encoder);
 
-// Release it before its context. A run that is under way ends with WGF_FAILED.
+// A run that is under way ends with WGF_CANCELLED.
 WGF_API void wgf_encoder_release(wgf_encoder *encoder);
 
 // Starts embedding any number of texts. Text i is ids[starts[i]] to ids[starts[i + 1] - 1], special tokens included,

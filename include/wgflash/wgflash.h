@@ -36,6 +36,7 @@ typedef enum wgf_status {
     WGF_OUT_OF_MEMORY = 4, // on the host or the device
     WGF_DEVICE_LOST = 5,   // final: release the context and open another
     WGF_FAILED = 6,        // the WebGPU runtime or the operating system reported an error
+    WGF_CANCELLED = 7,     // for a callback: its list or context was released first
 } wgf_status;
 
 WGF_API const char *wgf_status_name(wgf_status status);
@@ -47,9 +48,9 @@ WGF_API const char *wgf_status_name(wgf_status status);
         if (wgf_tried != WGF_OK) return wgf_tried;                                                                     \
     } while (0)
 
-// Ends a call that returned WGF_OK and went on in the background. It runs once, inside wgf_poll or wgf_wait and never
-// elsewhere, and may call anything but those two and wgf_context_release. `message` is "" on success, and lasts until
-// the callback returns. NULL is accepted wherever a callback is.
+// Ends a call that returned WGF_OK and went on in the background. It runs exactly once: inside wgf_poll or wgf_wait,
+// or with WGF_CANCELLED inside the release of its list or context. It may call anything but wgf_poll, wgf_wait and
+// wgf_context_release. `message` is "" on success, and lasts until it returns. NULL is accepted wherever a callback is.
 typedef void (*wgf_callback)(wgf_status status, const char *message, void *user);
 
 // ---- Contexts
@@ -82,7 +83,8 @@ typedef struct wgf_open_options {
 WGF_API wgf_status wgf_context_open(const wgf_open_options *options, wgf_callback on_ready, void *user,
                                     wgf_context **context);
 
-// Release plans, lists and buffers first. Callbacks that have not run never will. Accepts NULL, as all releases do.
+// Its plans, lists and buffers can then only be released, and the device goes with the last of them. Accepts NULL, as
+// all releases do.
 WGF_API void wgf_context_release(wgf_context *context);
 
 // One sentence on the latest failure, valid until the next call on this context.
@@ -91,8 +93,8 @@ WGF_API const char *wgf_context_error(const wgf_context *context);
 // Sets that sentence and returns `status`, for code that builds on wgflash and reports in the same way.
 WGF_API wgf_status wgf_context_set_error(wgf_context *context, wgf_status status, const char *message);
 
-// Runs the callbacks that are due, without waiting. Returns WGF_PENDING while work is under way; after that, the first
-// failure in the background since the last one returned, or WGF_OK.
+// Runs the callbacks that are due, and waits for nothing; on wgpu-native it also compiles one pipeline. Returns
+// WGF_PENDING while work is under way; then the first failure in the background since the last one returned, or WGF_OK.
 WGF_API wgf_status wgf_poll(wgf_context *context);
 
 // Polls until nothing is pending. The only function that blocks.
@@ -179,7 +181,7 @@ WGF_API wgf_status wgf_buffer_create(wgf_context *context, uint64_t size, wgf_bu
 WGF_API void wgf_buffer_release(wgf_context *context, wgf_buffer *buffer);
 
 // Copies `data` at once; the buffer changes before the next submission. WebGPU writes whole words, so the offset must
-// be a multiple of 4. So must `size`, unless the write ends in the buffer's last word, which is then padded with zeros.
+// be a multiple of 4. So must `size`, unless the write ends where a buffer from wgf_buffer_create was asked to.
 WGF_API wgf_status wgf_write(wgf_context *context, wgf_view to, const void *data, uint64_t size);
 
 // Fills `data` with what the view holds after all work submitted so far. `data` must last until the callback.
@@ -196,6 +198,9 @@ typedef struct wgf_desc {
 // Strides count elements, one for each axis of the tensor's shape. Zero means dense: just past the axes to its right.
 // WGF_BROADCAST repeats one slice of an input along that axis.
 #define WGF_BROADCAST UINT64_MAX
+
+// Where a size of 0 means a default, this means none at all. It is one more than the greatest size.
+#define WGF_EMPTY 0x7FFF0001U
 
 // A checked desc, with the variant and knobs chosen for it. It holds no tensors, so many layers can share one.
 typedef struct wgf_plan wgf_plan;
@@ -221,7 +226,7 @@ typedef struct wgf_list wgf_list;
 
 WGF_API wgf_status wgf_list_create(wgf_context *context, wgf_list **list);
 
-// Work already submitted goes on. If the list is still compiling, its `on_ready` never runs.
+// Work already submitted goes on.
 WGF_API void wgf_list_release(wgf_list *list);
 
 // Appends one run of `plan`, which may be released afterwards. `views` is indexed by the operator's slots. An output

@@ -60,8 +60,11 @@ void wgf_driver_release(wgf_driver *driver) {
         wgf_driver_release_buffer(driver, (wgf_buffer *)driver->idle_staging[i]);
     if (driver->queue) webgpu->QueueRelease(driver->queue);
     if (driver->device) webgpu->DeviceRelease(driver->device);
-    if (driver->instance && !driver->adopted) webgpu->InstanceProcessEvents(driver->instance);
+    // With its request released, a device that is still on its way is dropped as it arrives. Dawn frees a device only
+    // once its loss has been delivered, which takes a second round.
     wgf_opening_free(driver);
+    for (int round = 0; round < 2 && driver->instance && !driver->adopted; round++)
+        webgpu->InstanceProcessEvents(driver->instance);
     if (driver->instance) webgpu->InstanceRelease(driver->instance);
     wgf_event_release(driver->background);
     wgf_driver_unreference(driver);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifdef __APPLE__
@@ -39,13 +40,23 @@ static bool own_folder(char folder[PATH_MAX]) {
     return true;
 }
 
+// In a shared place such as /tmp, a stranger could have made the folder: load no code from it then.
+static bool is_trusted(const char *path, const char *own) {
+    struct stat found;
+    struct stat ours;
+    if (lstat(path, &found) != 0 || stat(own, &ours) != 0) return false;
+    return found.st_uid == 0 || found.st_uid == geteuid() || found.st_uid == ours.st_uid;
+}
+
 static bool find_bundled(const char *file, char *path, size_t room) {
-    static const char *const parents[] = {"", "/" WGF_PROGRAM_TO_LIBDIR, "/..", "/../lib64"};
+    static const char *const parents[] = {"", "/" WGF_PROGRAM_TO_LIBDIR};
     char folder[PATH_MAX];
     if (!own_folder(folder)) return false;
     for (size_t i = 0; i < WGF_COUNT(parents); i++) {
-        int length = snprintf(path, room, "%s%s/" RUNTIMES_FOLDER "/%s", folder, parents[i], file);
-        if (length > 0 && (size_t)length < room && access(path, R_OK) == 0) return true;
+        int length = snprintf(path, room, "%s%s/" RUNTIMES_FOLDER, folder, parents[i]);
+        if (length < 0 || (size_t)length + 1 + strlen(file) >= room || !is_trusted(path, folder)) continue;
+        snprintf(path + length, room - (size_t)length, "/%s", file);
+        if (access(path, R_OK) == 0) return true;
     }
     return false;
 }

@@ -21,12 +21,22 @@ typedef struct wgf_field {
 } wgf_field;
 
 // Sizes stay within an i32, so that a shader can subtract them, and add a tile to one.
-#define WGF_MAX_SIZE 0x7FFF0000U
+#define WGF_MAX_SIZE (WGF_EMPTY - 1)
+
+// The size that a field of a WGF_BATCH_FIELD stands for, and the reverse.
+static inline uint32_t wgf_batch_size(uint32_t field) {
+    return field == WGF_EMPTY ? 0 : field + (field == 0);
+}
+
+static inline uint32_t wgf_batch_field(uint32_t size) {
+    return size == 0 ? WGF_EMPTY : size;
+}
 
 // Rows of a table. The file that uses them defines DESC as its desc's type.
 // clang-format off
 #define WGF_RANGE_FIELD(field, least, most) {#field, WGF_FIELD_SIZE, offsetof(DESC, field), least, most, NULL}
 #define WGF_SIZE_FIELD(field) WGF_RANGE_FIELD(field, 0, WGF_MAX_SIZE)
+#define WGF_BATCH_FIELD(field) WGF_RANGE_FIELD(field, 0, WGF_EMPTY)
 #define WGF_FLAG_FIELD(field) {#field, WGF_FIELD_FLAG, offsetof(DESC, field), 0, 1, NULL}
 #define WGF_ENUM_FIELD(field, names, least, most) {#field, WGF_FIELD_ENUM, offsetof(DESC, field), least, most, names}
 #define WGF_FLOAT_FIELD(field) {#field, WGF_FIELD_FLOAT, offsetof(DESC, field), 0, 0, NULL}

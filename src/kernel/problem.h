@@ -10,6 +10,7 @@ enum { WGF_MAX_SLOTS = 12, WGF_MAX_AXES = 5 };
 // An axis along which a problem can be cut into pieces, and the part of it that this piece has.
 typedef struct wgf_axis {
     uint64_t total, first, count;
+    bool is_summed; // its pieces add to one result, through f32 scratch of an output's shape
 } wgf_axis;
 
 typedef struct wgf_problem {

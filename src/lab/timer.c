@@ -69,6 +69,7 @@ static bool record_batch(lab_timer *timer) {
 }
 
 static void on_batch(wgf_status status, const char *message, void *user) {
+    if (status == WGF_CANCELLED) return; // `user` is being released, or has been
     lab_timer *timer = user;
     if (status == WGF_OK && record_batch(timer)) {
         status = start_batch(timer);

@@ -57,6 +57,7 @@ static void settle_all(lab_trial *trial, wgf_status status, const char *message)
 }
 
 static void on_arrival(wgf_status status, const char *message, void *user) {
+    if (status == WGF_CANCELLED) return; // `user` is being released, or has been
     attempt *a = user;
     // A shader that does not compile, say, is a fault whatever its status.
     settle(a, status == WGF_UNSUPPORTED ? WGF_FAILED : status, message);

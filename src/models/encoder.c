@@ -21,7 +21,6 @@ typedef struct run {
     uint32_t count;
     uint32_t batch; // texts in flight
     wgf_bert_pass *pass;
-    bool compiling; // waiting for that pass, not for the batch's results
     wgf_callback on_done;
     void *user;
 } run;
@@ -134,8 +133,8 @@ static void end_run(wgf_encoder *encoder, wgf_error outcome) {
 static void resume(wgf_encoder *encoder, wgf_status status, const char *message,
                    wgf_status (*next)(wgf_encoder *, wgf_error *)) {
     wgf_error error = {0};
-    if (encoder->released) {
-        wgf_error_set(&error, WGF_FAILED, "the encoder was released during the run");
+    if (encoder->released || status == WGF_CANCELLED) {
+        wgf_error_set(&error, WGF_CANCELLED, "the encoder or its context was released during the run");
     } else if (status != WGF_OK) {
         wgf_error_set(&error, status, "%s", message);
         wgf_bert_release_pass(&encoder->model, encoder->run.pass); // it may be half made; a later run records it anew
@@ -168,7 +167,6 @@ static void on_read(wgf_status status, const char *message, void *encoder) {
 
 static wgf_status read_batch(wgf_encoder *encoder, wgf_error *error) {
     run *texts = &encoder->run;
-    texts->compiling = false;
     wgf_context *context = encoder->model.context;
     uint64_t bytes = sizeof(float) * texts->batch * encoder->model.config.width;
     wgf_view output = wgf_view_at(texts->pass->output, 0);
@@ -187,7 +185,6 @@ static void on_compiled(wgf_status status, const char *message, void *encoder) {
 
 static wgf_status prepare_pass(wgf_encoder *encoder, wgf_bert_pass *pass, wgf_error *error) {
     wgf_status status = wgf_bert_record(&encoder->model, pass, &encoder->log, error);
-    encoder->run.compiling = true;
     encoder->info.variants = wgf_text_string(&encoder->log.variants);
     encoder->info.explanation = wgf_text_string(&encoder->log.explanation);
     if (status == WGF_OK)
@@ -257,10 +254,7 @@ void wgf_encoder_release(wgf_encoder *encoder) {
     wgf_bert_unload(&encoder->model);
     wgf_text_free(&encoder->log.variants);
     wgf_text_free(&encoder->log.explanation);
+    // A pass that was compiling has ended the run by now. A read has yet to.
     encoder->released = true;
-    bool callback_due = encoder->outcome.status == WGF_PENDING;
-    // A released list drops its callback, so a read of nothing stands in for it.
-    if (callback_due && encoder->run.compiling)
-        callback_due = wgf_read(encoder->model.context, wgf_view_at(NULL, 0), NULL, 0, on_read, encoder) == WGF_OK;
-    if (!callback_due) free(encoder);
+    if (encoder->outcome.status != WGF_PENDING) free(encoder);
 }

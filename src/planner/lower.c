@@ -64,15 +64,30 @@ static wgf_status move_to_copy(wgf_lowering *lowering, wgf_place *place, uint64_
     return WGF_OK;
 }
 
-static bool spans_meet(const wgf_problem *problem, const wgf_place *views, uint32_t a, uint32_t b) {
-    uint64_t a_bytes = wgf_tensor_span_bytes(&problem->stored[a]);
-    uint64_t b_bytes = wgf_tensor_span_bytes(&problem->stored[b]);
-    return a != b && a_bytes > 0 && b_bytes > 0 && wgf_same_buffer(&views[a], &views[b]) &&
-           views[a].offset < views[b].offset + b_bytes && views[b].offset < views[a].offset + a_bytes;
+// The bytes that a tensor takes within each `period`, if all its larger strides are multiples of that; else more.
+static uint64_t bytes_within(wgf_tensor tensor, uint64_t period) {
+    for (uint32_t axis = 0; axis < tensor.rank; axis++) {
+        if (tensor.strides[axis] * wgf_dtype_bytes(tensor.dtype) % period == 0) tensor.shape[axis] = 1;
+    }
+    return wgf_tensor_span_bytes(&tensor);
 }
 
-static bool is_dense(const wgf_tensor *tensor) {
-    return wgf_tensor_span_bytes(tensor) == wgf_tensor_elements(tensor) * wgf_dtype_bytes(tensor->dtype);
+// False if the two are sure to share no byte: they lie apart, or interleave as the columns of one matrix do.
+static bool may_overlap(const wgf_problem *problem, const wgf_place *views, uint32_t slot, uint32_t other) {
+    const wgf_tensor *a = &problem->stored[slot];
+    const wgf_tensor *b = &problem->stored[other];
+    uint64_t a_start = views[slot].offset;
+    uint64_t b_start = views[other].offset;
+    if (slot == other || wgf_tensor_elements(a) == 0 || wgf_tensor_elements(b) == 0) return false;
+    if (!wgf_same_buffer(&views[slot], &views[other])) return false;
+    if (a_start + wgf_tensor_span_bytes(a) <= b_start || b_start + wgf_tensor_span_bytes(b) <= a_start) return false;
+    for (uint32_t axis = 0; axis < b->rank; axis++) {
+        uint64_t period = b->strides[axis] * wgf_dtype_bytes(b->dtype);
+        if (period == 0 || b->shape[axis] == 1) continue;
+        uint64_t gap = (b_start % period + period - a_start % period) % period;
+        if (bytes_within(*a, period) <= gap && gap + bytes_within(*b, period) <= period) return false;
+    }
+    return true;
 }
 
 // Makes every input safe from the outputs, by copying those that the kernel might overwrite before it has read them.
@@ -81,16 +96,14 @@ static wgf_status resolve_overlaps(wgf_lowering *lowering, const wgf_problem *pr
     const wgf_slot *slots = problem->op->slots;
     for (uint32_t out = 0; slots[out].name; out++) {
         for (uint32_t slot = 0; slots[out].output && slots[slot].name; slot++) {
-            if (!spans_meet(problem, views, slot, out)) continue;
+            if (!may_overlap(problem, views, slot, out)) continue;
             const wgf_tensor *tensor = &problem->stored[slot];
-            bool same_start = views[slot].offset == views[out].offset;
             if (slots[slot].output) {
-                // Strided outputs may interleave.
-                if (!same_start && !(is_dense(tensor) && is_dense(&problem->stored[out]))) continue;
                 return wgf_invalid(problem, error, "the outputs %s and %s overlap, at offsets %" PRIu64 " and %" PRIu64,
                                    slots[out].name, slots[slot].name, views[out].offset, views[slot].offset);
             }
             bool may_share = (slots[slot].in_place >> out) & 1;
+            bool same_start = views[slot].offset == views[out].offset;
             if (may_share && same_start && wgf_tensor_same_layout(tensor, &problem->stored[out])) continue;
             WGF_TRY(move_to_copy(lowering, &views[slot], wgf_tensor_span_bytes(tensor), problem->op->name, error));
         }

@@ -25,12 +25,36 @@ wgf_problem wgf_split_piece(const wgf_problem *problem, const wgf_split *split, 
     return piece;
 }
 
-// Whether the tensor of every piece fits, given that of the first, which is the largest.
-static bool fits(const wgf_tensor *whole, const wgf_tensor *first, wgf_place view, const wgf_caps *caps) {
-    uint64_t span = wgf_tensor_span_bytes(first);
-    bool moves = span != wgf_tensor_span_bytes(whole);
-    uint64_t lead = moves ? caps->storage_alignment : wgf_place_of(view, first).offset % caps->storage_alignment;
-    return span == 0 || lead + span <= wgf_binding_limit(caps);
+// Whether the tensor of every piece fits a binding, given that of the first piece, which is the largest.
+static bool fits(const wgf_problem *problem, const wgf_problem *first, uint32_t slot, const wgf_place *views,
+                 const wgf_caps *caps) {
+    const wgf_tensor *tensor = &first->tensors[slot];
+    uint64_t span = wgf_tensor_span_bytes(tensor);
+    if (span == 0) return true;
+    bool moves = span != wgf_tensor_span_bytes(&problem->tensors[slot]);
+    uint64_t alignment = caps->storage_alignment;
+    uint64_t bytes = span + (moves ? alignment : wgf_place_of(views[tensor->slot], tensor).offset % alignment);
+
+    const wgf_slot *slots = problem->op->slots;
+    if (!slots[slot].output) return bytes <= wgf_binding_limit(caps);
+    // Outputs that lie close together share a binding, and unlike inputs cannot be copied out of the way.
+    for (uint32_t other = 0; slots[other].name; other++) {
+        if (other == slot || !slots[other].output || !wgf_same_buffer(&views[slot], &views[other])) continue;
+        bytes += wgf_tensor_span_bytes(&first->tensors[other]) + alignment;
+    }
+    for (const wgf_axis *axis = first->axes; axis < first->axes + WGF_MAX_AXES; axis++) {
+        if (axis->is_summed && axis->count < axis->total) bytes = wgf_max(bytes, 4 * wgf_tensor_elements(tensor));
+    }
+    return bytes <= wgf_binding_limit(caps);
+}
+
+// The first slot whose tensor does not fit, or WGF_MAX_SLOTS.
+static uint32_t first_misfit(const wgf_problem *problem, const wgf_problem *first, const wgf_place *views,
+                             const wgf_caps *caps) {
+    uint32_t slot = 0;
+    while (slot < WGF_MAX_SLOTS && fits(problem, first, slot, views, caps))
+        slot++;
+    return slot;
 }
 
 // The axis of the problem that can still be cut and spans most of this tensor, or 0.
@@ -66,22 +90,19 @@ wgf_status wgf_split_problem(const wgf_problem *problem, const wgf_place *views,
     for (uint32_t cut = 1; cut < WGF_MAX_AXES; cut++)
         split->lengths[cut] = problem->axes[cut].total;
 
-    wgf_problem first = *problem;
-    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
-        const wgf_tensor *whole = &problem->tensors[slot];
-        while (!fits(whole, &first.tensors[slot], views[whole->slot], caps)) {
-            uint32_t cut = outer_axis(&first.tensors[slot], split);
-            split->lengths[cut] = halve(split->lengths[cut]);
-            split->pieces = count_pieces(problem, split);
-            if (cut == 0 || split->pieces > MAX_PIECES) {
-                return wgf_fail(error, WGF_UNSUPPORTED,
-                                "%s: %s spans %" PRIu64 " bytes, and cannot be split to fit this device's "
-                                "maxStorageBufferBindingSize of %" PRIu64,
-                                problem->op->name, problem->op->slots[slot].name, wgf_tensor_span_bytes(whole),
-                                wgf_binding_limit(caps));
-            }
-            first = wgf_split_piece(problem, split, 0);
+    for (;;) {
+        wgf_problem first = wgf_split_piece(problem, split, 0);
+        uint32_t slot = first_misfit(problem, &first, views, caps);
+        if (slot == WGF_MAX_SLOTS) return WGF_OK;
+        uint32_t cut = outer_axis(&first.tensors[slot], split);
+        split->lengths[cut] = halve(split->lengths[cut]);
+        split->pieces = count_pieces(problem, split);
+        if (cut == 0 || split->pieces > MAX_PIECES) {
+            return wgf_fail(error, WGF_UNSUPPORTED,
+                            "%s: %s spans %" PRIu64 " bytes, and cannot be split to fit this device's "
+                            "maxStorageBufferBindingSize of %" PRIu64,
+                            problem->op->name, problem->op->slots[slot].name,
+                            wgf_tensor_span_bytes(&problem->tensors[slot]), wgf_binding_limit(caps));
         }
     }
-    return WGF_OK;
 }

@@ -1,8 +1,28 @@
 // The public functions on buffers.
+#include "base/array.h"
 #include "runtime/context.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+// Where `buffer` is among the context's own, or would be.
+static size_t position_of(const wgf_context *context, const wgf_buffer *buffer) {
+    size_t first = 0;
+    for (size_t end = context->buffer_count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if ((uintptr_t)context->buffers[middle].buffer < (uintptr_t)buffer) {
+            first = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return first;
+}
+
+static wgf_own_buffer *find_own(const wgf_context *context, const wgf_buffer *buffer) {
+    size_t at = position_of(context, buffer);
+    return at < context->buffer_count && context->buffers[at].buffer == buffer ? &context->buffers[at] : NULL;
+}
 
 wgf_status wgf_buffer_create(wgf_context *context, uint64_t size, wgf_buffer **buffer) {
     if (buffer) *buffer = NULL;
@@ -14,12 +34,24 @@ wgf_status wgf_buffer_create(wgf_context *context, uint64_t size, wgf_buffer **b
                         "wgf_buffer_create: size is %" PRIu64 ", beyond this device's maxBufferSize of %" PRIu64, size,
                         limit);
     }
-    return wgf_driver_create_buffer(context->driver, wgf_round_up(size, 4),
-                                    WGF_USE_STORAGE | WGF_USE_READ | WGF_USE_WRITE, buffer, &context->error);
+    if (!WGF_RESERVE(context->buffers, context->buffer_capacity, context->buffer_count + 1)) {
+        return wgf_fail_memory(&context->error);
+    }
+    WGF_TRY(wgf_driver_create_buffer(context->driver, wgf_round_up(size, 4),
+                                     WGF_USE_STORAGE | WGF_USE_READ | WGF_USE_WRITE, buffer, &context->error));
+    size_t at = position_of(context, *buffer);
+    memmove(context->buffers + at + 1, context->buffers + at, (context->buffer_count++ - at) * sizeof(wgf_own_buffer));
+    context->buffers[at] = (wgf_own_buffer){*buffer, size};
+    context->references++;
+    return WGF_OK;
 }
 
 void wgf_buffer_release(wgf_context *context, wgf_buffer *buffer) {
-    if (context && context->driver) wgf_driver_release_buffer(context->driver, buffer);
+    wgf_own_buffer *own = context && buffer ? find_own(context, buffer) : NULL;
+    if (!own) return;
+    memmove(own, own + 1, (size_t)(context->buffers + --context->buffer_count - own) * sizeof *own);
+    wgf_driver_release_buffer(context->driver, buffer);
+    wgf_context_unreference(context);
 }
 
 wgf_status wgf_view_check(wgf_context *context, wgf_view view, uint64_t bytes, uint32_t use, const char *owner,
@@ -28,6 +60,10 @@ wgf_status wgf_view_check(wgf_context *context, wgf_view view, uint64_t bytes, u
         [WGF_USE_STORAGE] = "Storage", [WGF_USE_READ] = "CopySrc", [WGF_USE_WRITE] = "CopyDst"};
     wgf_error *error = &context->error;
     if (!view.buffer) return wgf_fail(error, WGF_INVALID, "%s: %s has no buffer", owner, name);
+    // wgpu-native would take another device's buffer for one of this device's that has the same number.
+    if (!context->adopted && !find_own(context, view.buffer)) {
+        return wgf_fail(error, WGF_INVALID, "%s: the buffer of %s was released, or is another context's", owner, name);
+    }
     if (!(wgf_driver_buffer_uses(context->driver, view.buffer) & use)) {
         return wgf_fail(error, WGF_INVALID, "%s: the buffer of %s lacks the usage %s", owner, name, usage_names[use]);
     }
@@ -56,7 +92,8 @@ wgf_status wgf_write(wgf_context *context, wgf_view to, const void *data, uint64
     if (!data) return wgf_refuse_null(context, "wgf_write", "data");
     WGF_TRY(wgf_view_check(context, to, size, WGF_USE_WRITE, "wgf_write", "the destination"));
     uint64_t whole = wgf_round_down(size, 4);
-    bool ends_buffer = to.offset + whole + 4 == wgf_driver_buffer_bytes(context->driver, to.buffer);
+    const wgf_own_buffer *own = find_own(context, to.buffer);
+    bool ends_buffer = own && to.offset + size >= own->bytes;
     if (to.offset % 4 != 0 || (whole != size && !ends_buffer)) {
         return wgf_fail(&context->error, WGF_INVALID,
                         "wgf_write: offset is %" PRIu64 " and size %" PRIu64

@@ -12,8 +12,8 @@ const char *wgf_version(void) {
 }
 
 const char *wgf_status_name(wgf_status status) {
-    static const char *const names[] = {"ok",          "pending", "invalid", "unsupported", "out of memory",
-                                        "device lost", "failed"};
+    static const char *const names[] = {"ok",          "pending", "invalid",  "unsupported", "out of memory",
+                                        "device lost", "failed",  "cancelled"};
     return (size_t)status < WGF_COUNT(names) ? names[status] : "unknown";
 }
 
@@ -28,6 +28,7 @@ static wgf_status create(wgf_context **context) {
     if (!context) return WGF_INVALID;
     wgf_context *made = *context = calloc(1, sizeof *made);
     if (!made) return WGF_OUT_OF_MEMORY;
+    made->references = 1;
     made->templates = jinja_environment_create(wgf_load_shader, NULL);
     made->forcings = calloc(op_count() + 1, sizeof *made->forcings);
     return made->templates && made->forcings ? WGF_OK : wgf_fail_memory(&made->error);
@@ -54,6 +55,7 @@ wgf_status wgf_context_adopt(const wgf_adopt_options *options, wgf_context **con
     WGF_TRY(wgf_read_sized(&known, sizeof known, options, "wgf_adopt_options", &made->error));
     if (!known.instance) return wgf_refuse_null(made, "wgf_adopt_options", "instance");
     if (!known.device) return wgf_refuse_null(made, "wgf_adopt_options", "device");
+    made->adopted = true;
     return wgf_driver_adopt(&known, &made->driver, &made->error);
 }
 
@@ -67,8 +69,14 @@ wgf_status wgf_wanted_features(const wgf_adopt_options *options, uint32_t *featu
 
 void wgf_context_release(wgf_context *context) {
     if (!context) return;
+    context->released = true;
     while (context->tasks)
         wgf_context_cancel(context, context->tasks->subject);
+    wgf_context_unreference(context);
+}
+
+void wgf_context_unreference(wgf_context *context) {
+    if (--context->references > 0) return;
     wgf_pipelines_free(&context->pipelines);
     wgf_driver_release(context->driver);
     jinja_environment_release(context->templates);
@@ -77,11 +85,13 @@ void wgf_context_release(wgf_context *context) {
         wgf_text_free(&context->forcings[i].knobs);
     }
     free(context->forcings);
+    free(context->buffers);
     free(context);
 }
 
 wgf_status wgf_context_check(wgf_context *context) {
     if (!context) return WGF_INVALID;
+    if (context->released) return wgf_fail(&context->error, WGF_INVALID, "the context was released");
     // Without a driver, the sentence on why opening failed is still there.
     return context->driver ? wgf_driver_status(context->driver, &context->error) : context->error.status;
 }

@@ -23,7 +23,18 @@ typedef struct wgf_forcing {
     wgf_text variant, knobs;
 } wgf_forcing;
 
+// A buffer that wgf_buffer_create made, and the size that it was asked for.
+typedef struct wgf_own_buffer {
+    wgf_buffer *buffer;
+    uint64_t bytes;
+} wgf_own_buffer;
+
 struct wgf_context {
+    size_t references; // its user's, and one for each plan, list and buffer
+    bool released, adopted;
+    wgf_own_buffer *buffers; // in order of address
+    size_t buffer_count, buffer_capacity;
+
     wgf_driver *driver; // NULL if opening failed at once
     wgf_error error;    // what wgf_context_error tells
     wgf_error late;     // the first failure in the background that wgf_poll has yet to return
@@ -41,13 +52,15 @@ struct wgf_plan {
     wgf_text explanation;
 };
 
+void wgf_context_unreference(wgf_context *context);
+
 // WGF_OK if the context has a device that can be used.
 wgf_status wgf_context_check(wgf_context *context);
 
 // Queues a copy of `task`. On failure, releases its event.
 wgf_status wgf_context_start(wgf_context *context, wgf_task task);
 
-// Drops the tasks that work on `subject`, without their callbacks.
+// Ends the tasks that work on `subject` with WGF_CANCELLED.
 void wgf_context_cancel(wgf_context *context, const void *subject);
 
 // Checks that a view's buffer has `use`, and that `bytes` fit in the view. `owner` and `name` open the sentence.

@@ -35,6 +35,7 @@ wgf_status wgf_list_create(wgf_context *context, wgf_list **list) {
     *list = calloc(1, sizeof **list);
     if (!*list) return wgf_fail_memory(&context->error);
     (*list)->context = context;
+    context->references++;
     return WGF_OK;
 }
 
@@ -63,6 +64,7 @@ void wgf_list_release(wgf_list *list) {
     wgf_text_free(&list->uniforms);
     free(list->commands);
     free(list->steps);
+    wgf_context_unreference(list->context);
     free(list);
 }
 

@@ -50,6 +50,7 @@ wgf_status wgf_plan_create(wgf_context *context, const wgf_desc *desc, wgf_plan 
     wgf_plan *made = calloc(1, sizeof *made);
     if (!made) return wgf_fail_memory(&context->error);
     made->context = context;
+    context->references++;
     wgf_status status = make_plan(made, desc, &context->error);
     if (status == WGF_OK) {
         *plan = made;
@@ -63,6 +64,7 @@ void wgf_plan_release(wgf_plan *plan) {
     if (!plan) return;
     wgf_problem_free(&plan->problem);
     wgf_text_free(&plan->explanation);
+    wgf_context_unreference(plan->context);
     free(plan);
 }
 

@@ -25,11 +25,14 @@ static void remove_task(wgf_task **link) {
 
 void wgf_context_cancel(wgf_context *context, const void *subject) {
     for (wgf_task **link = &context->tasks; *link;) {
-        if ((*link)->subject == subject) {
-            remove_task(link);
-        } else {
+        wgf_task task = **link;
+        if (task.subject != subject) {
             link = &(*link)->next;
+            continue;
         }
+        remove_task(link);
+        if (task.callback) task.callback(WGF_CANCELLED, "its list or context was released", task.user);
+        link = &context->tasks; // the callback may have changed the queue
     }
 }
 

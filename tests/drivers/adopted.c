@@ -113,7 +113,7 @@ static void lost_device(void) {
     FAILS(wgf_wait(context), WGF_DEVICE_LOST, "the device was lost");
     FAILS(wgf_write(context, wgf_view_at(buffer, 0), bytes, sizeof bytes), WGF_DEVICE_LOST, "the device was lost");
     FAILS(wgf_list_create(context, &list), WGF_DEVICE_LOST, "the device was lost");
-    EXPECT(read == WGF_DEVICE_LOST && owners_losses > 0);
+    EXPECT(read == WGF_DEVICE_LOST && owners_losses == !webgpu.is_wgpu); // wgpu-native does not tell of a destruction
     wgf_buffer_release(context, buffer);
 }
 

@@ -10,6 +10,7 @@
 
 #include "expect.h"
 
+#include <glob.h>
 #include <math.h>
 
 static wgf_view new_view(uint64_t bytes) {
@@ -134,6 +135,7 @@ static void bad_views(void) {
     wgf_buffer *huge = NULL;
     FAILS(wgf_buffer_create(context, UINT64_MAX, &huge), WGF_UNSUPPORTED, "maxBufferSize");
     FAILS(wgf_write(context, x, bytes, 68), WGF_INVALID, "needs 68 bytes");
+    FAILS(wgf_write(context, wgf_view_at(x.buffer, 60), bytes, 2), WGF_INVALID, "whole words");
     FAILS(wgf_write(context, x, bytes, 6), WGF_INVALID, "whole words");
     FAILS(wgf_write(context, wgf_view_at(x.buffer, 2), bytes, 4), WGF_INVALID, "offset is 2");
     FAILS(wgf_read(context, wgf_view_at(x.buffer, 60), bytes, 8, NULL, NULL), WGF_INVALID, "needs 8 bytes");
@@ -186,6 +188,11 @@ static void count_call(wgf_status status, const char *message, void *calls) {
     ++*(int *)calls;
 }
 
+static void count_cancelled(wgf_status status, const char *message, void *calls) {
+    EXPECT(status == WGF_CANCELLED && *message);
+    ++*(int *)calls;
+}
+
 static void submit_list(wgf_status status, const char *message, void *list) {
     (void)message;
     OK(status);
@@ -201,28 +208,68 @@ static void callbacks(void) {
         OK(add(lists[i], COPY_WORDS(8), WGF_VIEWS(x, out)));
     }
     int calls = 0;
+    int cancelled = 0;
     OK(wgf_list_finish(lists[0], count_call, &calls));
-    OK(wgf_list_finish(lists[1], count_call, &calls));
+    OK(wgf_list_finish(lists[1], count_cancelled, &cancelled));
     OK(wgf_list_finish(lists[2], submit_list, lists[2]));
     OK(wgf_read(context, x, NULL, 0, count_call, &calls));
     FAILS(wgf_list_submit(lists[0]), WGF_PENDING, "being compiled");
     EXPECT(calls == 0);
-    wgf_list_release(lists[1]); // its callback never runs
+    wgf_list_release(lists[1]);
+    EXPECT(cancelled == 1);
     while (wgf_poll(context) == WGF_PENDING) {
     }
     EXPECT(calls == 2 && wgf_context_stats(context)->passes == 1 && wgf_context_stats(context)->pipelines_made == 1);
     wgf_list_release(lists[0]);
     wgf_list_release(lists[2]);
 
-    // The context is released with a compilation and a read under way.
-    static char unread[4];
+    // The context is released first, with a compilation and a read under way.
+    char unread[4];
     wgf_list *list = new_list();
     OK(add(list, COPY_WORDS(3), WGF_VIEWS(x, out)));
-    OK(wgf_list_finish(list, NULL, NULL));
-    OK(wgf_read(context, x, unread, sizeof unread, NULL, NULL));
-    wgf_list_release(list);
+    OK(wgf_list_finish(list, count_cancelled, &cancelled));
+    OK(wgf_read(context, x, unread, sizeof unread, count_cancelled, &cancelled));
+    wgf_context_release(context);
+    EXPECT(cancelled == 3);
+    FAILS(wgf_list_submit(list), WGF_INVALID, "the context was released");
     wgf_buffer_release(context, x.buffer);
     wgf_buffer_release(context, out.buffer);
+    wgf_list_release(list);
+    context = NULL;
+}
+
+static int count_threads(void) {
+    glob_t found;
+    EXPECT(glob("/proc/self/task/*", 0, NULL, &found) == 0);
+    int count = (int)found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+// A driver's threads show whether its device is still there.
+static void released_while_opening(void) {
+    wgf_context *opened = context;
+    int threads = count_threads();
+    for (int polls = 0; polls < 8; polls++) {
+        OK(wgf_context_open(NULL, NULL, NULL, &context));
+        for (int i = 0; i < polls % 4; i++)
+            wgf_poll(context);
+        wgf_context_release(context);
+    }
+    context = opened;
+    EXPECT(count_threads() <= threads + 2);
+}
+
+static void foreign_buffers(void) {
+    wgf_context *first = context;
+    wgf_view view = new_view(16);
+    OK(wgf_context_open(NULL, NULL, NULL, &context));
+    OK(wgf_wait(context));
+    FAILS(wgf_write(context, view, "abc", 4), WGF_INVALID, "another context's");
+    wgf_context_release(context);
+    context = first;
+    wgf_buffer_release(context, view.buffer);
+    FAILS(wgf_write(context, view, "abc", 4), WGF_INVALID, "was released");
 }
 
 static void opening(void) {
@@ -337,9 +384,13 @@ static void half_floats(void) {
 
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
-        SCENARIO(bad_descs),     SCENARIO(other_versions),  SCENARIO(bad_views),   SCENARIO(odd_sizes),
-        SCENARIO(out_of_memory), SCENARIO(callbacks),       SCENARIO(opening),     SCENARIO(replay),
-        SCENARIO(one_pass),      SCENARIO(changing_shapes), SCENARIO(half_floats), {0},
+        SCENARIO(bad_descs),       SCENARIO(other_versions),
+        SCENARIO(bad_views),       SCENARIO(odd_sizes),
+        SCENARIO(out_of_memory),   SCENARIO(callbacks),
+        SCENARIO(opening),         SCENARIO(released_while_opening),
+        SCENARIO(foreign_buffers), SCENARIO(replay),
+        SCENARIO(one_pass),        SCENARIO(changing_shapes),
+        SCENARIO(half_floats),     {0},
     };
     OK(wgf_context_open(NULL, NULL, NULL, &context));
     OK(wgf_wait(context));

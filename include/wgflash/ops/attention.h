@@ -1,7 +1,7 @@
 // Fused attention, forward: out = softmax(scale * Q K^T + bias, under the mask) V. The scores are never stored.
 //
 // A row that sees no key gives zeros, and a log-sum-exp of minus infinity. Query head h reads key head
-// h / (heads / kv_heads).
+// h / (heads / kv_heads). Within a sequence V must be finite, even at hidden keys: a weight of 0 may multiply it.
 #ifndef WGFLASH_OPS_ATTENTION_H
 #define WGFLASH_OPS_ATTENTION_H
 
@@ -43,8 +43,9 @@ typedef struct wgf_attention_desc {
     uint32_t head_dim;  // 1 to 256
     uint32_t value_dim; // 1 to 256. 0: head_dim
 
-    // A dense batch; 0 means empty. With variable lengths, batch stays 0, and queries and keys only size BIAS: a
-    // sequence longer than that stays within its tensors, but its result is meaningless.
+    // A dense batch, of one sequence if batch is 0 and of none if it is WGF_EMPTY. With variable lengths, batch stays
+    // 0, and queries and keys only size BIAS: a longer sequence stays within its tensors, but its result is
+    // meaningless.
     uint32_t batch, queries, keys;
 
     // Variable lengths, if max_seqs is not 0. These are capacities: the lengths are read on the GPU at each run, and

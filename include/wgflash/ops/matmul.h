@@ -28,7 +28,7 @@ typedef struct wgf_matmul_desc {
     wgf_desc base;
     uint32_t dtype;     // WGF_F32 or WGF_F16, of A, B and BIAS
     uint32_t out_dtype; // 0: dtype
-    uint32_t batch;     // 0: one product. To share an operand, make its first stride WGF_BROADCAST
+    uint32_t batch;     // 0: one product; WGF_EMPTY: none. To share an operand, make its first stride WGF_BROADCAST
     uint32_t m, n, k;   // any may be 0
     uint32_t transpose_a, transpose_b;
     uint32_t activation; // a wgf_activation

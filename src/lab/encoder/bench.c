@@ -70,6 +70,7 @@ static wgf_status embed(lab_encoder_bench *bench, wgf_callback on_done) {
 // ---- Timing
 
 static void on_repeat(wgf_status status, const char *message, void *user) {
+    if (status == WGF_CANCELLED) return; // `user` is being released, or has been
     lab_encoder_bench *bench = user;
     if (status == WGF_OK && --bench->repeats_left > 0) {
         status = embed(bench, on_repeat);
@@ -116,6 +117,7 @@ static wgf_status check(const lab_encoder_bench *bench, wgf_error *error) {
 }
 
 static void on_first_run(wgf_status status, const char *message, void *user) {
+    if (status == WGF_CANCELLED) return; // `user` is being released, or has been
     lab_encoder_bench *bench = user;
     const wgf_encoder_info *ran = wgf_encoder_describe(bench->encoder);
     const char *matmul = strstr(ran->variants, "matmul ");

@@ -18,7 +18,7 @@ static const wgf_field fields[] = {
     WGF_RANGE_FIELD(kv_heads, 0, MAX_HEADS),
     WGF_RANGE_FIELD(head_dim, 1, MAX_HEAD_DIM),
     WGF_RANGE_FIELD(value_dim, 0, MAX_HEAD_DIM),
-    WGF_SIZE_FIELD(batch),
+    WGF_BATCH_FIELD(batch),
     WGF_SIZE_FIELD(queries),
     WGF_SIZE_FIELD(keys),
     WGF_SIZE_FIELD(max_seqs),
@@ -67,6 +67,7 @@ static wgf_status require(const wgf_problem *problem, const char *field, uint32_
 
 static wgf_status check_lengths(const wgf_problem *problem, DESC *d, wgf_error *error) {
     if (d->max_seqs == 0) {
+        d->batch = wgf_batch_size(d->batch);
         REQUIRE(max_tokens, 0, "without max_seqs");
         REQUIRE(with_kv_starts, 0, "without max_seqs");
         REQUIRE(max_kv_tokens, 0, "without max_seqs");
@@ -148,10 +149,10 @@ static void declare_tensors(wgf_problem *problem, const DESC *d) {
     }
     if (d->with_lse) WGF_DECLARE(problem, WGF_ATTENTION_LSE, WGF_F32, batch, d->heads, queries);
 
-    // Only the GPU knows where sequences of variable length end, so those can be cut between heads alone.
+    // Only the GPU knows where sequences of variable length end, so their tokens cannot be cut apart. Their bias can.
     uint8_t by_batch = varies ? 0 : BATCH;
     uint8_t by_query = varies ? 0 : QUERIES;
-    wgf_problem_axis(problem, BATCH, batch);
+    wgf_problem_axis(problem, BATCH, varies ? d->max_seqs : batch);
     wgf_problem_axis(problem, KV_HEADS, d->kv_heads);
     wgf_problem_axis(problem, QUERIES, queries);
     wgf_tensor *tensors = problem->tensors;
@@ -159,7 +160,7 @@ static void declare_tensors(wgf_problem *problem, const DESC *d) {
     WGF_FOLLOW(&tensors[WGF_ATTENTION_OUT], by_batch, by_query, KV_HEADS);
     WGF_FOLLOW(&tensors[WGF_ATTENTION_K], by_batch, 0, KV_HEADS);
     WGF_FOLLOW(&tensors[WGF_ATTENTION_V], by_batch, 0, KV_HEADS);
-    WGF_FOLLOW(&tensors[WGF_ATTENTION_BIAS], by_batch, KV_HEADS, by_query);
+    WGF_FOLLOW(&tensors[WGF_ATTENTION_BIAS], BATCH, KV_HEADS, by_query);
     WGF_FOLLOW(&tensors[WGF_ATTENTION_LSE], by_batch, KV_HEADS, by_query);
 }
 

@@ -43,6 +43,8 @@ wgf_launch *wgf_attention_launch(const wgf_job *job, wgf_launches *launches, con
     wgf_launch_u32(launch, "head_dim", d->head_dim);
     wgf_launch_u32(launch, "value_dim", d->value_dim);
     wgf_launch_u32(launch, "sequences", d->max_seqs);
+    wgf_launch_u32(launch, "first_sequence", problem->axes[WGF_ATTENTION_AXIS_BATCH].first);
+    wgf_launch_u32(launch, "own_sequences", problem->axes[WGF_ATTENTION_AXIS_BATCH].count);
     wgf_launch_u32(launch, "q_tokens", q[1]);
     wgf_launch_u32(launch, "kv_tokens", problem->tensors[WGF_ATTENTION_K].shape[1]);
     wgf_launch_u32(launch, "first_query", problem->axes[WGF_ATTENTION_AXIS_QUERIES].first);

@@ -45,6 +45,7 @@ static const char *refuse(const wgf_job *job) {
     }
     uint32_t parts = k[SPLIT] * job->caps->max_subgroup_size / k[BAND];
     if (parts == 0 || k[KEYS] % (parts * WGF_RUN)) return "its invocations cannot share a step's scores in whole runs";
+    if (threads_of(job) % (k[KEYS] / 4)) return "its invocations cannot stage whole rows of Q";
     return wgf_refuse_workgroup(job->caps, threads_of(job), workgroup_bytes(job));
 }
 

@@ -136,6 +136,7 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
                         (uint64_t)desc->kv_heads * desc->value_dim;
     WGF_TRY(lab_expect(call, WGF_ATTENTION_QKV_BIAS, LAB_SHAPE(channels), error));
     lab_shape scores = LAB_SHAPE(desc->max_seqs ? desc->max_seqs : desc->batch, desc->heads, desc->queries, desc->keys);
+    if (!desc->max_seqs) desc->batch = wgf_batch_field(desc->batch);
     return lab_expect_or_broadcast(call, BIAS, scores, desc->bias_strides, error);
 }
 

@@ -10,7 +10,7 @@ static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tan
 static const wgf_field fields[] = {
     WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
     WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_F16),
-    WGF_SIZE_FIELD(batch),
+    WGF_BATCH_FIELD(batch),
     WGF_SIZE_FIELD(m),
     WGF_SIZE_FIELD(n),
     WGF_SIZE_FIELD(k),
@@ -55,11 +55,12 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     (void)error;
     DESC *d = problem->desc;
     if (!d->out_dtype) d->out_dtype = d->dtype;
-    if (!d->batch) d->batch = 1;
+    d->batch = wgf_batch_size(d->batch);
     wgf_problem_axis(problem, AXIS_BATCH, d->batch);
     wgf_problem_axis(problem, AXIS_M, d->m);
     wgf_problem_axis(problem, AXIS_N, d->n);
     wgf_problem_axis(problem, AXIS_K, d->k);
+    problem->axes[AXIS_K].is_summed = true;
     declare_factor(problem, WGF_MATMUL_A, AXIS_M, !d->transpose_a);
     declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
     declare_result(problem, WGF_MATMUL_OUT);

@@ -22,8 +22,8 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
 
     bool a_is_one = lab_leading(a, 2) == 1, b_is_one = lab_leading(b, 2) == 1;
     const lab_shape *batched = a_is_one && (!b_is_one || b->rank > a->rank) ? b : a;
-    desc->batch = lab_leading(batched, 2);
-    if (desc->batch == 0) return lab_wrong_shape(call, batched == a ? A : B, "a batch of at least one matrix", error);
+    uint32_t batch = lab_leading(batched, 2);
+    desc->batch = wgf_batch_field(batch);
     if (a_is_one && !b_is_one) desc->a_strides[0] = WGF_BROADCAST;
     if (b_is_one && !a_is_one) desc->b_strides[0] = WGF_BROADCAST;
     uint32_t b_rows = desc->transpose_b ? desc->n : desc->k, b_columns = desc->transpose_b ? desc->k : desc->n;
@@ -32,8 +32,7 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     lab_shape out = call->shapes[WGF_MATMUL_OUT] = with_matrix(*batched, desc->m, desc->n);
     WGF_TRY(lab_expect(call, WGF_MATMUL_BIAS, LAB_SHAPE(desc->n), error));
     if (call->shapes[RESIDUAL].rank > 3) return lab_expect(call, RESIDUAL, out, error);
-    return lab_expect_or_broadcast(call, RESIDUAL, LAB_SHAPE(desc->batch, desc->m, desc->n), desc->residual_strides,
-                                   error);
+    return lab_expect_or_broadcast(call, RESIDUAL, LAB_SHAPE(batch, desc->m, desc->n), desc->residual_strides, error);
 }
 
 static lab_work count(const lab_inputs *inputs) {

@@ -40,7 +40,7 @@ bool lab_pool_reference(const lab_inputs *inputs, const lab_row *row) {
         double weight = weight_of(desc->mode, (double)i + 1, (double)tokens.count);
         for (uint64_t c = 0; c < row->length; c++) {
             if (takes_one || desc->mode == WGF_POOLING_MAX) {
-                row->want[c] = i == 0 ? x[c] : fmax(row->want[c], x[c]);
+                if (i == 0 || x[c] > row->want[c] || isnan(x[c])) row->want[c] = x[c];
             } else {
                 row->want[c] += weight * x[c];
                 row->slack[c] += weight * fabs(x[c]) * relative;
