@@ -155,3 +155,11 @@ def test_a_library_exports_its_headers_and_needs_only_libc(run, prefix, libdir, 
 def test_the_program_does_not_link_libcurl_or_a_runtime(run, prefix):
     needed = dynamic_entries(run, prefix / "bin" / "wgflash", "NEEDED")
     assert [entry for entry in needed if re.search("curl|gpu|vulkan", entry)] == []
+
+
+def test_the_manuals_program_prints_what_it_says(run, pkg_config, libdir, tmp_path):
+    source = re.search(r"```c\n(.*?)```", (ROOT / "docs" / "c-api.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "manual.c").write_text(source)
+    flags = pkg_config("--cflags", "--libs", "wgflash")
+    run(*CC, *STRICT, "manual.c", "-o", "manual", *flags, f"-Wl,-rpath,{libdir}", cwd=tmp_path)
+    assert f"// {run(tmp_path / 'manual', env=NO_HINTS).stdout}" in source

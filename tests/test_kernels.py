@@ -46,7 +46,9 @@ def check(request, wgflash, device_info):
         if variant == "matrix" or (setup.startswith("dawn") and device_info["runtime"] != "dawn"):
             request.getfixturevalue("needs_matrix")
         forced = ["--variant", variant] if variant else []
-        results = rows(wgflash("check", operand, "--json", *forced, *SETUPS[setup], *options, check=False, timeout=3000))
+        results = rows(
+            wgflash("check", operand, "--json", *forced, *SETUPS[setup], *options, check=False, timeout=3000)
+        )
         for row in results:
             is_excused = row["status"] == "skipped" and any(reason in row["message"] for reason in skips)
             assert row["status"] == "passed" or is_excused, row

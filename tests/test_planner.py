@@ -153,9 +153,7 @@ def test_every_device_gets_a_legal_plan(plan, name):
 
 def test_jinja2_renders_every_shader_to_the_same_text(plan):
     answers = [
-        answer
-        for name in ("minimum", "16x16x16", "8x16x16", "naga")
-        for answer in plan(PROBLEMS, DEVICES[name])
+        answer for name in ("minimum", "16x16x16", "8x16x16", "naga") for answer in plan(PROBLEMS, DEVICES[name])
     ]
     answers += plan([attention(40, with_lse=1)], MINIMUM, variant="plain", places={"out": [0, 2], "lse": [0, 2**20]})
     read = set()
@@ -276,7 +274,9 @@ def test_a_large_tensor_is_split_only_when_it_must_be(plan, limit, offset):
 def test_a_tensor_that_cannot_be_split_is_refused_with_the_limit(plan):
     for answer in plan([attention(keys=2**20), attention(max_seqs=2, max_tokens=2**20)], MINIMUM):
         assert answer["status"] == "unsupported"
-        assert re.fullmatch(r"attention: \w spans \d+ bytes, .*maxStorageBufferBindingSize of 134217728", answer["error"])
+        assert re.fullmatch(
+            r"attention: \w spans \d+ bytes, .*maxStorageBufferBindingSize of 134217728", answer["error"]
+        )
 
 
 def test_a_folded_grid_wastes_less_than_a_column(plan):

@@ -80,7 +80,7 @@ static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_err
     for (uint32_t i = 0; i < dispatch->bindings.count; i++) {
         const wgf_binding *b = &dispatch->bindings.items[i];
         json_array_append_new(bindings, json_pack("{sI sI sI sb}", "buffer",
-                                                  (json_int_t)((uintptr_t)b->start.buffer + b->start.owner), "offset",
+                                                  (json_int_t)(uintptr_t)b->start.buffer + b->start.owner, "offset",
                                                   (json_int_t)b->start.offset, "bytes", (json_int_t)b->bytes,
                                                   "writable", b->writable));
     }
