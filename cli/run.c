@@ -11,7 +11,7 @@
 #include <string.h>
 
 // Indexed by wgf_dtype.
-static const char *const file_dtypes[] = {"", "F32", "F16", "I32"};
+static const char *const file_dtypes[] = {"", "F32", "F16", "BF16", "I32", "U8"};
 
 typedef struct job {
     wgf_safetensors file;
@@ -60,7 +60,7 @@ static wgf_status read_tensors(job *j, const char *path, wgf_error *error) {
             if (strcmp(stored->dtype, file_dtypes[dtype]) == 0) tensors[i].dtype = dtype;
         }
         if (!tensors[i].dtype) {
-            return wgf_fail(error, WGF_UNSUPPORTED, "%s: %s is of type %s, but must be F32, F16 or I32", path,
+            return wgf_fail(error, WGF_UNSUPPORTED, "%s: %s is of type %s, but must be F32, F16, BF16, I32 or U8", path,
                             stored->name, stored->dtype);
         }
     }

@@ -5,7 +5,9 @@ other one those that stand for a kind of fault, with a share of the rest; `make 
 """
 
 import json
+import os
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,12 +17,9 @@ from random_cases import random_case
 ROOT = Path(__file__).resolve().parent.parent
 FULL = pytest.mark.full
 
-VARIANTS = [
-    *(("attention", variant) for variant in ("matrix", "tiled", "plain")),
-    *(("matmul", variant) for variant in ("rows", "matrix", "tiled")),
-    ("layer_norm", "teams"),
-    *((op, "plain") for op in ("gather", "pool", "copy")),
-]
+PROGRAM = Path(os.environ.get("WGFLASH_BUILD", ROOT / "build")) / "wgflash"
+OPERATORS = json.loads(subprocess.run([PROGRAM, "info", "--json"], capture_output=True, check=True).stdout)["operators"]
+VARIANTS = [(op, variant) for op, variants in OPERATORS.items() for variant in variants]
 
 SETUPS = {
     "dawn": ["--runtime", "dawn"],
@@ -35,7 +34,7 @@ MATRIX_SETUPS = ["dawn", "dawn, checked"]
 FAULTS = ["ragged", "d40", "every_option", "odd_offsets", "adjacent_odd_sizes", "one_query_4096_keys", "in_place"]
 
 # The only reasons for which a case may be skipped.
-EXPECTED_SKIPS = ["would round f32 data", "cannot be split", "needs a binding beyond"]
+EXPECTED_SKIPS = ["it multiplies in f16", "cannot be split", "needs a binding beyond"]
 
 
 @pytest.fixture
@@ -69,10 +68,6 @@ def on_setups(*setups):
         for setup in setups
         if variant != "matrix" or setup in MATRIX_SETUPS
     ]
-
-
-def test_no_variant_is_left_out_of_these_tests(device_info):
-    assert {(op, variant) for op, variants in device_info["operators"].items() for variant in variants} == set(VARIANTS)
 
 
 @pytest.mark.parametrize("quarter", range(4))  # so that several workers can share an operator
@@ -114,7 +109,7 @@ def random_file(folder, op, variant, seed, count):
 @pytest.mark.parametrize(("op", "variant"), VARIANTS)
 def test_random_cases(check, tmp_path, op, variant, seed):
     setups = MATRIX_SETUPS if variant == "matrix" else list(SETUPS)
-    setup = setups[(seed + VARIANTS.index((op, variant))) % len(setups)]
+    setup = random.Random(f"{op} {variant} {seed}").choice(setups)
     skips = ["do not fit in workgroup memory"] if op == "attention" else []
     assert check(random_file(tmp_path, op, variant, seed, 4), variant, setup, skips=skips) >= 3
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import jinja2
 import pytest
+from random_cases import families
 
 SOURCES = Path(__file__).resolve().parent.parent / "src"
-F32, F16 = 1, 2
+F32, F16, BF16 = 1, 2, 3
 HAS_F16, HAS_SUBGROUPS, HAS_MATRIX = 1, 2, 4
 BROADCAST = -1
 
@@ -93,6 +94,8 @@ PROBLEMS = [
         for n in range(6)
     ),
     {"op": "copy", "desc": {"dtype": F16, "rows": 3, "columns": 2**27}},
+    attention(dtype=BF16, head_dim=37),
+    *(problem for family in families() for problem in getattr(family, "PROBLEMS", [])),
 ]
 
 
@@ -207,6 +210,7 @@ def test_the_matrix_units_take_any_head_size_in_the_shape_listed(plan, name):
         ("4x4x4", {}, "no f16 fragment with f32 sums"),
         ("8x8x8, software", {}, "software adapter"),
         ("16x16x16", {"dtype": F32}, "would round f32 data"),
+        ("16x16x16", {"dtype": BF16}, "lacks the range of bf16 data"),
     ],
 )
 def test_a_variant_that_is_passed_over_says_why(plan, name, fields, reason):

@@ -102,7 +102,13 @@ WGF_API wgf_status wgf_wait(wgf_context *context);
 
 // ---- What a device offers
 
-typedef enum wgf_dtype { WGF_F32 = 1, WGF_F16 = 2, WGF_I32 = 3 } wgf_dtype;
+typedef enum wgf_dtype {
+    WGF_F32 = 1,
+    WGF_F16 = 2,
+    WGF_BF16 = 3,
+    WGF_I32 = 4,
+    WGF_U8 = 5, // also the bytes of packed and quantized formats
+} wgf_dtype;
 
 typedef enum wgf_adapter_kind {
     WGF_ADAPTER_DISCRETE = 0,

@@ -36,3 +36,9 @@ uint16_t wgf_float_to_f16(float value) {
     uint32_t rounded = x.bits + 0xFFFU + ((x.bits >> 13) & 1U);
     return (uint16_t)(sign | ((rounded >> 13) - ((127U - 15U) << 10)));
 }
+
+uint16_t wgf_float_to_bf16(float value) {
+    uint32_t bits = (word){.value = value}.bits;
+    if ((bits & 0x7FFFFFFFU) > 0x7F800000U) return (uint16_t)(bits >> 16 | 0x40U);
+    return (uint16_t)((bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16);
+}

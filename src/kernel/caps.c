@@ -35,6 +35,7 @@ const wgf_fragment *wgf_best_fragment(const wgf_caps *caps) {
 }
 
 const char *wgf_refuse_fragment(const wgf_caps *caps, uint32_t dtype, uint32_t m, uint32_t n, uint32_t k) {
+    if (dtype == WGF_BF16) return "it multiplies in f16, which lacks the range of bf16 data";
     if (dtype != WGF_F16) return "it multiplies in f16, which would round f32 data";
     for (const wgf_fragment *f = caps->fragments; f < caps->fragments + caps->fragment_count; f++) {
         if (is_usable(f) && f->m == m && f->n == n && f->k == k) return NULL;

@@ -39,6 +39,8 @@ static inline uint32_t wgf_batch_field(uint32_t size) {
 #define WGF_BATCH_FIELD(field) WGF_RANGE_FIELD(field, 0, WGF_EMPTY)
 #define WGF_FLAG_FIELD(field) {#field, WGF_FIELD_FLAG, offsetof(DESC, field), 0, 1, NULL}
 #define WGF_ENUM_FIELD(field, names, least, most) {#field, WGF_FIELD_ENUM, offsetof(DESC, field), least, most, names}
+#define WGF_FLOAT_DTYPE_FIELD(field) WGF_ENUM_FIELD(field, wgf_dtype_names, WGF_F32, WGF_BF16)
+#define WGF_OPTIONAL_FLOAT_DTYPE_FIELD(field) WGF_ENUM_FIELD(field, wgf_dtype_names, 0, WGF_BF16)
 #define WGF_FLOAT_FIELD(field) {#field, WGF_FIELD_FLOAT, offsetof(DESC, field), 0, 0, NULL}
 #define WGF_STRIDES_FIELD(field) \
     {#field, WGF_FIELD_STRIDES, offsetof(DESC, field), 0, sizeof((DESC *)0)->field / sizeof(uint64_t), NULL}

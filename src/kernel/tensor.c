@@ -2,10 +2,11 @@
 
 #include "base/sizes.h"
 
-const char *const wgf_dtype_names[] = {"", [WGF_F32] = "f32", [WGF_F16] = "f16", [WGF_I32] = "i32", NULL};
+const char *const wgf_dtype_names[] = {"", "f32", "f16", "bf16", "i32", "u8", NULL};
 
 uint32_t wgf_dtype_bytes(uint32_t dtype) {
-    return dtype == WGF_F16 ? 2 : 4;
+    if (dtype == WGF_U8) return 1;
+    return dtype == WGF_F16 || dtype == WGF_BF16 ? 2 : 4;
 }
 
 uint64_t wgf_tensor_elements(const wgf_tensor *tensor) {

@@ -14,6 +14,10 @@ extern const char *const wgf_dtype_names[];
 
 uint32_t wgf_dtype_bytes(uint32_t dtype);
 
+static inline bool wgf_dtype_is_float(uint32_t dtype) {
+    return dtype >= WGF_F32 && dtype <= WGF_BF16;
+}
+
 typedef struct wgf_tensor {
     uint32_t dtype; // 0: the tensor is absent
     uint32_t slot;  // whose view holds it

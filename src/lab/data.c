@@ -56,6 +56,8 @@ void lab_store(uint32_t dtype, double value, uint8_t *element) {
     any_element any;
     switch (dtype) {
     case WGF_F16: any.f16 = wgf_float_to_f16((float)value); break;
+    case WGF_BF16: any.f16 = wgf_float_to_bf16((float)value); break;
+    case WGF_U8: *element = (uint8_t)fmin(fmax(rint(value), 0), UINT8_MAX); return;
     case WGF_I32: any.i32 = (int32_t)fmin(fmax(rint(value), INT32_MIN), INT32_MAX); break;
     default: any.f32 = (float)value;
     }
@@ -64,9 +66,10 @@ void lab_store(uint32_t dtype, double value, uint8_t *element) {
 
 double lab_load(uint32_t dtype, const uint8_t *element) {
     any_element any;
-    if (dtype == WGF_F16) {
+    if (dtype == WGF_U8) return *element;
+    if (wgf_dtype_bytes(dtype) == sizeof any.f16) {
         memcpy(&any.f16, element, sizeof any.f16);
-        return wgf_f16_to_float(any.f16);
+        return dtype == WGF_F16 ? wgf_f16_to_float(any.f16) : wgf_bf16_to_float(any.f16);
     }
     memcpy(&any, element, sizeof any);
     return dtype == WGF_I32 ? (double)any.i32 : (double)any.f32;

@@ -18,7 +18,7 @@ typedef struct lab_op {
 #define WGF_OP(name)                                                                                                   \
     extern const lab_op lab_##name##_op;                                                                               \
     lab_reference lab_##name##_reference;
-#include "ops/ops.def"
+#include "ops.def"
 #undef WGF_OP
 
 // A tensor of a standard operator. One that our operator has no use for takes a slot past the operator's own.
@@ -36,7 +36,10 @@ typedef struct lab_standard {
     lab_infer *infer; // it reads the attributes too
 } lab_standard;
 
-extern const lab_standard lab_packed_multi_head_attention;
+// Each file NAME.c in standard/ defines lab_NAME_standards: a table, ended by a NULL name.
+#define LAB_STANDARDS(file) extern const lab_standard lab_##file##_standards[];
+#include "standards.def"
+#undef LAB_STANDARDS
 
 // NULL if there is none. *standard, if asked for, is NULL for one of our own names.
 const lab_op *lab_op_by_name(const char *name, const lab_standard **standard);

@@ -115,14 +115,15 @@ static double least_normal(uint32_t dtype) {
 
 // The distance between neighbouring values of `dtype` near `value`.
 static double spacing(uint32_t dtype, double value) {
-    return ldexp(dtype == WGF_F16 ? 0x1p-10 : 0x1p-23, ilogb(fmax(fabs(value), least_normal(dtype))));
+    static const double at_one[] = {[WGF_F32] = 0x1p-23, [WGF_F16] = 0x1p-10, [WGF_BF16] = 0x1p-7};
+    return ldexp(at_one[dtype], ilogb(fmax(fabs(value), least_normal(dtype))));
 }
 
 // Written so that a NaN fails every comparison. Sets *allowed unless the value is exact.
 static bool passes(uint32_t dtype, double got, double want, double slack, lab_tolerance tolerance, double *allowed) {
     if (got == want || got == lab_round(dtype, want) || (isnan(got) && isnan(want))) return true;
     *allowed = 0;
-    if (dtype == WGF_I32 || !isfinite(want)) return false;
+    if (!wgf_dtype_is_float(dtype) || !isfinite(want)) return false;
     if (tolerance.stated) {
         *allowed = tolerance.absolute + tolerance.relative * fabs(want);
         return fabs(got - want) <= *allowed;

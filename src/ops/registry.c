@@ -8,7 +8,7 @@ extern const wgf_embedded_file wgf_shader_files[];
 
 const wgf_op *const wgf_ops[] = {
 #define WGF_OP(name) &wgf_##name##_op,
-#include "ops/ops.def"
+#include "ops.def"
 #undef WGF_OP
     NULL,
 };

@@ -1,11 +1,11 @@
-// The operators of ops.def, and the shader templates embedded at build time.
+// The operators, which the build lists in ops.def, and the shader templates embedded at build time.
 #ifndef WGF_OPS_REGISTRY_H
 #define WGF_OPS_REGISTRY_H
 
 #include "kernel/op.h"
 
 #define WGF_OP(name) extern const wgf_op wgf_##name##_op;
-#include "ops/ops.def"
+#include "ops.def"
 #undef WGF_OP
 
 // Ended by NULL.

@@ -41,8 +41,9 @@ static wgf_access widest_access(const wgf_operand *operand, uint64_t start) {
     const wgf_tensor *tensor = &operand->tensor;
     if (wgf_tensor_elements(tensor) == 0) return WGF_ACCESS_EMPTY;
     if (operand->by_elements) return WGF_ACCESS_ELEMENTS;
-    if (is_aligned(tensor, start, WGF_RUN, VECTOR_BYTES)) return WGF_ACCESS_RUNS;
-    if (wgf_dtype_bytes(tensor->dtype) == 2 && is_aligned(tensor, start, 2, 4)) return WGF_ACCESS_PAIRS;
+    uint32_t bytes = wgf_dtype_bytes(tensor->dtype);
+    if (is_aligned(tensor, start, bytes == 1 ? VECTOR_BYTES : WGF_RUN, VECTOR_BYTES)) return WGF_ACCESS_RUNS;
+    if (bytes < 4 && is_aligned(tensor, start, 4 / bytes, 4)) return WGF_ACCESS_WORDS;
     return WGF_ACCESS_ELEMENTS;
 }
 
@@ -50,7 +51,7 @@ static wgf_access widest_access(const wgf_operand *operand, uint64_t start) {
 static wgf_word choose_word(const binder *b, const group *g) {
     bool has_runs = false;
     bool writes_words = false;
-    bool writes_halves = false;
+    bool writes_parts = false;
     bool all_f16 = true;
     for (uint32_t i = 0; i < b->launch->operand_count; i++) {
         if (!has(g->members, i)) continue;
@@ -58,10 +59,10 @@ static wgf_word choose_word(const binder *b, const group *g) {
         bool narrow = wgf_dtype_bytes(operand->tensor.dtype) < 4;
         has_runs |= b->access[i] == WGF_ACCESS_RUNS;
         writes_words |= operand->written && b->access[i] != WGF_ACCESS_RUNS;
-        writes_halves |= operand->written && b->access[i] == WGF_ACCESS_ELEMENTS && narrow;
+        writes_parts |= operand->written && b->access[i] == WGF_ACCESS_ELEMENTS && narrow;
         all_f16 &= operand->tensor.dtype == WGF_F16;
     }
-    if (writes_halves) {
+    if (writes_parts) {
         return all_f16 && (b->caps->features & WGF_FEATURE_F16) && !b->launch->bit_exact ? WGF_WORD_F16
                                                                                          : WGF_WORD_ATOMIC;
     }
@@ -144,8 +145,8 @@ static void publish(const binder *b, wgf_bindings *bindings) {
             if (!has(b->groups[index].members, i)) continue;
             uint32_t element_bytes = wgf_dtype_bytes(b->launch->operands[i].tensor.dtype);
             wgf_access access = b->access[i];
-            if (access == WGF_ACCESS_RUNS && binding->word != WGF_WORD_VEC4U) access = WGF_ACCESS_PAIRS;
-            if (element_bytes == 4 && access == WGF_ACCESS_PAIRS) access = WGF_ACCESS_ELEMENTS;
+            if (access == WGF_ACCESS_RUNS && binding->word != WGF_WORD_VEC4U) access = WGF_ACCESS_WORDS;
+            if (element_bytes == 4 && access == WGF_ACCESS_WORDS) access = WGF_ACCESS_ELEMENTS;
             if (binding->word == WGF_WORD_F16) access = WGF_ACCESS_ELEMENTS;
             uint64_t offset = (b->places[i].offset - binding->start.offset) / element_bytes;
             bindings->operands[i] = (struct wgf_bound){access, index, (uint32_t)offset};

@@ -26,9 +26,9 @@ static inline wgf_place wgf_place_of(wgf_place view, const wgf_tensor *tensor) {
     return view;
 }
 
-// The most bytes in a binding. Shaders index elements with 32 bits, which bounds it too.
+// The most bytes in a binding. Shaders index elements, which may be bytes, with 32 bits: that bounds it too.
 static inline uint64_t wgf_binding_limit(const wgf_caps *caps) {
-    return wgf_round_down(wgf_min(caps->max_binding_bytes, UINT64_C(1) << 32), 4);
+    return wgf_round_down(wgf_min(caps->max_binding_bytes, UINT32_MAX), 4);
 }
 
 #endif

@@ -56,7 +56,7 @@ static void bad_descs(void) {
     REFUSED(&(wgf_desc){0}, WGF_INVALID, "op is 0");
     REFUSED((&(wgf_desc){8, 999}), WGF_UNSUPPORTED, "op is 999");
     REFUSED((&(wgf_desc){0, WGF_OP_COPY}), WGF_INVALID, "copy: size is 0");
-    REFUSED(WGF_MATMUL(.m = 1), WGF_INVALID, "matmul: dtype is 0, but must be one of 1 (f32), 2 (f16)");
+    REFUSED(WGF_MATMUL(.m = 1), WGF_INVALID, "matmul: dtype is 0, but must be one of 1 (f32), 2 (f16), 3 (bf16)");
     REFUSED(HEADS(.head_dim = 257), WGF_INVALID, "attention: head_dim is 257, but must be from 1 to 256");
     REFUSED(HEADS(.head_dim = 8, .kv_heads = 3), WGF_INVALID, "kv_heads is 3, which does not divide heads, 4");
     REFUSED(HEADS(.head_dim = 8, .mask = 7), WGF_INVALID, "mask is 7");

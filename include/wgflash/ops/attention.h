@@ -37,7 +37,7 @@ typedef enum wgf_attention_layout {
 
 typedef struct wgf_attention_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32 or WGF_F16, of every floating-point tensor but LSE
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of every floating-point tensor but LSE
     uint32_t heads;     // at least 1
     uint32_t kv_heads;  // divides heads. 0: heads
     uint32_t head_dim;  // 1 to 256

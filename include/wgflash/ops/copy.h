@@ -13,7 +13,7 @@ enum {
 
 typedef struct wgf_copy_desc {
     wgf_desc base;
-    uint32_t dtype; // any wgf_dtype
+    uint32_t dtype; // a floating-point type, or WGF_I32
     uint32_t rows, columns;
     uint32_t reserved; // 0
     uint64_t x_strides[2], out_strides[2];

@@ -15,7 +15,7 @@ enum {
 
 typedef struct wgf_gather_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32 or WGF_F16, of TABLE
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of TABLE
     uint32_t out_dtype; // 0: dtype
     uint32_t table_rows, rows, columns;
     uint32_t with_live_rows;

@@ -18,7 +18,7 @@ enum {
 
 typedef struct wgf_layer_norm_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32 or WGF_F16, of every floating-point tensor but OUT
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of every floating-point tensor but OUT
     uint32_t out_dtype; // 0: dtype
     uint32_t rows, columns;
     float epsilon; // 0: 1e-5

@@ -26,7 +26,7 @@ typedef enum wgf_activation {
 
 typedef struct wgf_matmul_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32 or WGF_F16, of A, B and BIAS
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of A, B and BIAS
     uint32_t out_dtype; // 0: dtype
     uint32_t batch;     // 0: one product; WGF_EMPTY: none. To share an operand, make its first stride WGF_BROADCAST
     uint32_t m, n, k;   // any may be 0

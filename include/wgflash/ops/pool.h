@@ -23,7 +23,7 @@ typedef enum wgf_pooling {
 
 typedef struct wgf_pool_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32 or WGF_F16, of X
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of X
     uint32_t out_dtype; // 0: dtype
     uint32_t max_seqs, max_tokens, columns;
     uint32_t mode;      // a wgf_pooling

@@ -12,7 +12,7 @@
 #define MOST_EXACT (INT64_C(1) << 53)
 
 // Indexed by wgf_dtype.
-static const char *const onnx_dtypes[] = {"", "float32", "float16", "int32"};
+static const char *const onnx_dtypes[] = {"", "float32", "float16", "bfloat16", "int32", "uint8"};
 
 static wgf_status read_dtype(const lab_reader *reader, const lab_node *node, lab_tensor *tensor, const char **skip) {
     lab_node dtype = lab_member(node, "dtype");
@@ -48,7 +48,7 @@ static wgf_status read_value(const lab_reader *reader, const lab_node *node, uin
         *value = json_is_true(node->json);
         return WGF_OK;
     }
-    if (dtype != WGF_I32) return lab_read_number(reader, node, value);
+    if (dtype != WGF_I32 && dtype != WGF_U8) return lab_read_number(reader, node, value);
     int64_t whole = 0;
     WGF_TRY(lab_read_whole(reader, node, INT32_MIN, INT32_MAX, &whole));
     *value = (double)whole;

@@ -125,5 +125,5 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return read_sequences(call, desc, error);
 }
 
-const lab_standard lab_packed_multi_head_attention = {"com.microsoft.PackedMultiHeadAttention", &lab_attention_op,
-                                                      ports, infer};
+const lab_standard lab_packed_multi_head_attention_standards[] = {
+    {"com.microsoft.PackedMultiHeadAttention", &lab_attention_op, ports, infer}, {0}};

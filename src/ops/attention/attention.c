@@ -13,7 +13,7 @@ static const char *const layout_names[] = {"tokens_first", "heads_first", "packe
 static const char *const mask_names[] = {"none", "causal", "causal_top_left", NULL};
 
 static const wgf_field fields[] = {
-    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
+    WGF_FLOAT_DTYPE_FIELD(dtype),
     WGF_RANGE_FIELD(heads, 1, MAX_HEADS),
     WGF_RANGE_FIELD(kv_heads, 0, MAX_HEADS),
     WGF_RANGE_FIELD(head_dim, 1, MAX_HEAD_DIM),

@@ -1,13 +1,11 @@
 #include "base/sizes.h"
-#include "kernel/caps.h"
-#include "kernel/launch.h"
+#include "kernel/simple.h"
 
 #include <wgflash/ops/copy.h>
 
 #define DESC wgf_copy_desc
 
 enum { AXIS_ROWS = 1, AXIS_COLUMNS };
-enum { THREADS };
 
 static const wgf_field fields[] = {
     WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_I32),
@@ -35,26 +33,17 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     return WGF_OK;
 }
 
-static void choose_knobs(wgf_job *job) {
-    job->knobs[THREADS] = wgf_usual_threads(job->caps);
-}
-
-static const char *refuse(const wgf_job *job) {
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], 0);
-}
-
 static void build(const wgf_job *job, wgf_launches *launches) {
     uint64_t rows = job->problem->axes[AXIS_ROWS].count;
     uint64_t columns = job->problem->axes[AXIS_COLUMNS].count;
-    uint64_t workgroups = wgf_ceil_div(rows * wgf_ceil_div(columns, WGF_RUN), job->knobs[THREADS]);
-    wgf_launch *launch = wgf_launch_add(launches, "ops/copy/plain.wgsl.jinja", workgroups, job->knobs[THREADS]);
+    uint64_t workgroups = wgf_ceil_div(rows * wgf_ceil_div(columns, WGF_RUN), job->knobs[WGF_THREADS]);
+    wgf_launch *launch = wgf_launch_add(launches, "ops/copy/plain.wgsl.jinja", workgroups, job->knobs[WGF_THREADS]);
     launch->bit_exact = true;
     wgf_launch_u32(launch, "rows", rows);
     wgf_launch_u32(launch, "columns", columns);
 }
 
-static const wgf_knob knobs[] = {[THREADS] = {"threads", {64, 128, 256}}, {0}};
-static const wgf_variant plain = {"plain", 0, knobs, choose_knobs, refuse, NULL, build};
+static const wgf_variant plain = WGF_SIMPLE_VARIANT("plain", build);
 static const wgf_variant *const variants[] = {&plain, NULL};
 
 const wgf_op wgf_copy_op = {"copy", WGF_OP_COPY, sizeof(DESC), fields, slots, describe, variants};

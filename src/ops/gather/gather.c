@@ -1,6 +1,5 @@
 #include "base/sizes.h"
-#include "kernel/caps.h"
-#include "kernel/launch.h"
+#include "kernel/simple.h"
 
 #include <wgflash/ops/gather.h>
 
@@ -9,19 +8,13 @@
 #define DESC wgf_gather_desc
 
 enum { AXIS_ROWS = 1, AXIS_TABLE_ROWS };
-enum { THREADS };
 
 static const wgf_field fields[] = {
-    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
-    WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_F16),
-    WGF_SIZE_FIELD(table_rows),
-    WGF_SIZE_FIELD(rows),
-    WGF_SIZE_FIELD(columns),
-    WGF_FLAG_FIELD(with_live_rows),
-    WGF_STRIDES_FIELD(table_strides),
-    WGF_STRIDES_FIELD(out_strides),
-    WGF_STRIDES_FIELD(ids_strides),
-    {0},
+    WGF_FLOAT_DTYPE_FIELD(dtype),     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
+    WGF_SIZE_FIELD(table_rows),       WGF_SIZE_FIELD(rows),
+    WGF_SIZE_FIELD(columns),          WGF_FLAG_FIELD(with_live_rows),
+    WGF_STRIDES_FIELD(table_strides), WGF_STRIDES_FIELD(out_strides),
+    WGF_STRIDES_FIELD(ids_strides),   {0},
 };
 
 static const wgf_slot slots[] = {
@@ -47,20 +40,12 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     return WGF_OK;
 }
 
-static void choose_knobs(wgf_job *job) {
-    job->knobs[THREADS] = wgf_usual_threads(job->caps);
-}
-
-static const char *refuse(const wgf_job *job) {
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], 0);
-}
-
 static void build(const wgf_job *job, wgf_launches *launches) {
     const DESC *d = job->problem->desc;
     const wgf_axis *rows = &job->problem->axes[AXIS_ROWS];
     const wgf_axis *table = &job->problem->axes[AXIS_TABLE_ROWS];
-    uint64_t workgroups = wgf_ceil_div(rows->count * wgf_ceil_div(d->columns, WGF_RUN), job->knobs[THREADS]);
-    wgf_launch *launch = wgf_launch_add(launches, "ops/gather/plain.wgsl.jinja", workgroups, job->knobs[THREADS]);
+    uint64_t workgroups = wgf_ceil_div(rows->count * wgf_ceil_div(d->columns, WGF_RUN), job->knobs[WGF_THREADS]);
+    wgf_launch *launch = wgf_launch_add(launches, "ops/gather/plain.wgsl.jinja", workgroups, job->knobs[WGF_THREADS]);
     wgf_launch_rows(launch, rows);
     wgf_launch_u32(launch, "columns", d->columns);
     wgf_launch_u32(launch, "last_id", table->total - 1);
@@ -68,8 +53,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "table_rows", table->count);
 }
 
-static const wgf_knob knobs[] = {[THREADS] = {"threads", {64, 128, 256}}, {0}};
-static const wgf_variant plain = {"plain", 0, knobs, choose_knobs, refuse, NULL, build};
+static const wgf_variant plain = WGF_SIMPLE_VARIANT("plain", build);
 static const wgf_variant *const variants[] = {&plain, NULL};
 
 const wgf_op wgf_gather_op = {"gather", WGF_OP_GATHER, sizeof(DESC), fields, slots, describe, variants};

@@ -13,8 +13,8 @@ enum { THREADS, TEAM };
 enum { MAX_HELD = 4 };
 
 static const wgf_field fields[] = {
-    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
-    WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_F16),
+    WGF_FLOAT_DTYPE_FIELD(dtype),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
     WGF_SIZE_FIELD(rows),
     WGF_SIZE_FIELD(columns),
     WGF_FLOAT_FIELD(epsilon),

@@ -8,8 +8,8 @@ enum { AXIS_BATCH = 1, AXIS_M, AXIS_N, AXIS_K };
 static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", "relu_squared", NULL};
 
 static const wgf_field fields[] = {
-    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
-    WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_F16),
+    WGF_FLOAT_DTYPE_FIELD(dtype),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
     WGF_BATCH_FIELD(batch),
     WGF_SIZE_FIELD(m),
     WGF_SIZE_FIELD(n),

@@ -10,8 +10,8 @@ enum { THREADS };
 static const char *const mode_names[] = {"mean", "first", "last", "max", "mean_sqrt_length", "weighted_mean", NULL};
 
 static const wgf_field fields[] = {
-    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_F16),
-    WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_F16),
+    WGF_FLOAT_DTYPE_FIELD(dtype),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
     WGF_SIZE_FIELD(max_seqs),
     WGF_SIZE_FIELD(max_tokens),
     WGF_SIZE_FIELD(columns),
