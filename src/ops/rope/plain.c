@@ -12,7 +12,7 @@ enum { HEADS_EACH = 4 };
 
 // YaRN: the pair that makes this many turns within the original context.
 static double pair_turning(const wgf_rope_desc *d, double turns) {
-    return d->rotary_dim * log(d->original_context / (TURN * turns)) / (2 * log(d->freq_base));
+    return d->rotary_dim * log(d->original_context / (TURN * turns)) / (2 * log((double)d->freq_base));
 }
 
 static double turns_per_position(const wgf_rope_desc *d, uint32_t pair) {
@@ -74,7 +74,8 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "pairs", pairs);
     wgf_launch_u32(launch, "copied", copied);
     wgf_launch_u32(launch, "table_rows", d->table_rows);
-    wgf_launch_f32(launch, "gain", (float)(d->attn_factor * (d->ext_factor != 0 ? 1 - 0.1 * log(d->freq_scale) : 1)));
+    wgf_launch_f32(launch, "gain",
+                   (float)(d->attn_factor * (d->ext_factor != 0 ? 1 - 0.1 * log((double)d->freq_scale) : 1)));
 }
 
 const wgf_variant wgf_rope_plain = WGF_SIMPLE_VARIANT("plain", build);

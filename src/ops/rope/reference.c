@@ -8,7 +8,7 @@ typedef struct rotation {
 } rotation;
 
 static double yarn_pair(const wgf_rope_desc *desc, double beta) {
-    return desc->rotary_dim * log(desc->original_context / (2 * M_PI * beta)) / (2 * log(desc->freq_base));
+    return desc->rotary_dim * log(desc->original_context / (2 * M_PI * beta)) / (2 * log((double)desc->freq_base));
 }
 
 static rotation computed(const lab_inputs *inputs, double position, uint32_t k) {
