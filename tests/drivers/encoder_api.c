@@ -86,7 +86,7 @@ static void check_release_during_run(wgf_context *context, wgf_encoder *encoder)
     EXPECT(wgf_encoder_run(encoder, ids, starts, 1, out, on_done, &seen) == WGF_OK);
     wgf_encoder_release(encoder);
     wgf_wait(context);
-    EXPECT(seen.calls == 1 && seen.status == WGF_FAILED);
+    EXPECT(seen.calls == 1 && seen.status == WGF_CANCELLED);
 }
 
 static void check_encoder(wgf_context *context, wgf_encoder_config config, const wgf_model_weights *weights) {
