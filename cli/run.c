@@ -1,17 +1,14 @@
 // `wgflash run`: one operator on the tensors of a safetensors file.
-#include "base/array.h"
 #include "cases.h"
 #include "device.h"
 #include "formats/safetensors.h"
 #include "lab/op.h"
 #include "lab/stage.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-// Indexed by wgf_dtype.
-static const char *const file_dtypes[] = {"", "F32", "F16", "BF16", "I32", "U8"};
 
 typedef struct job {
     wgf_safetensors file;
@@ -45,6 +42,34 @@ static wgf_status read_attrs(job *j, const cli_arguments *arguments, wgf_error *
     return WGF_OK;
 }
 
+// WGSL has no 64-bit integers.
+static wgf_status narrow_indices(job *j, const wgf_stored_tensor *stored, lab_tensor *tensor, wgf_error *error) {
+    uint64_t count = stored->bytes / sizeof(int64_t);
+    int32_t *narrow = wgf_arena_alloc(&j->arena, count * sizeof *narrow);
+    if (!narrow) return wgf_fail_memory(error);
+    for (uint64_t i = 0; i < count; i++) {
+        int64_t wide = 0;
+        memcpy(&wide, tensor->data.bytes + i * sizeof wide, sizeof wide);
+        if (wide < INT32_MIN || wide > INT32_MAX) {
+            return wgf_fail(error, WGF_INVALID, "element %" PRIu64 " of %s is %" PRId64 ", but must fit in 32 bits", i,
+                            stored->name, wide);
+        }
+        narrow[i] = (int32_t)wide;
+    }
+    tensor->dtype = WGF_I32;
+    tensor->data.bytes = (const uint8_t *)narrow;
+    return WGF_OK;
+}
+
+static wgf_status read_type(job *j, const wgf_stored_tensor *stored, lab_tensor *tensor, wgf_error *error) {
+    if (strcmp(stored->dtype, "I64") == 0) return narrow_indices(j, stored, tensor, error);
+    const char *name = strcmp(stored->dtype, "BOOL") == 0 ? "U8" : stored->dtype;
+    for (tensor->dtype = 1; tensor->dtype < LAB_TYPE_COUNT; tensor->dtype++) {
+        if (strcmp(name, lab_types[tensor->dtype].safetensors_name) == 0) return WGF_OK;
+    }
+    return wgf_fail(error, WGF_UNSUPPORTED, "%s is of type %s, which wgflash lacks", stored->name, name);
+}
+
 static wgf_status read_tensors(job *j, const char *path, wgf_error *error) {
     WGF_TRY(wgf_safetensors_open(path, &j->file, error));
     lab_tensor *tensors = wgf_arena_alloc(&j->arena, j->file.count * sizeof *tensors);
@@ -56,13 +81,8 @@ static wgf_status read_tensors(job *j, const char *path, wgf_error *error) {
         tensors[i] = (lab_tensor){.name = stored->name, .data = {.kind = LAB_BYTES, .bytes = stored->data}};
         tensors[i].shape.rank = stored->rank;
         memcpy(tensors[i].shape.sizes, stored->shape, stored->rank * sizeof *stored->shape);
-        for (uint32_t dtype = 1; dtype < WGF_COUNT(file_dtypes); dtype++) {
-            if (strcmp(stored->dtype, file_dtypes[dtype]) == 0) tensors[i].dtype = dtype;
-        }
-        if (!tensors[i].dtype) {
-            return wgf_fail(error, WGF_UNSUPPORTED, "%s: %s is of type %s, but must be F32, F16, BF16, I32 or U8", path,
-                            stored->name, stored->dtype);
-        }
+        wgf_status status = read_type(j, stored, &tensors[i], error);
+        if (status != WGF_OK) return wgf_fail(error, status, "%s: %s", path, error->message);
     }
     return WGF_OK;
 }
@@ -97,8 +117,8 @@ static wgf_status read_output(job *j, uint32_t slot) {
     void *data = wgf_arena_alloc(&j->arena, bytes);
     if (!data) return wgf_context_set_error(j->context, WGF_OUT_OF_MEMORY, "the host is out of memory");
     wgf_stored_tensor *output = &j->outputs[j->output_count++];
-    *output =
-        (wgf_stored_tensor){lab_call_name(&j->call, slot), file_dtypes[stored->dtype], shape->rank, {0}, data, bytes};
+    *output = (wgf_stored_tensor){
+        lab_call_name(&j->call, slot), lab_types[stored->dtype].safetensors_name, shape->rank, {0}, data, bytes};
     memcpy(output->shape, shape->sizes, shape->rank * sizeof *shape->sizes);
     return bytes > 0 ? wgf_read(j->context, j->views[slot], data, bytes, NULL, NULL) : WGF_OK;
 }

@@ -65,6 +65,12 @@ def test_copy_keeps_every_bit(run_op, output, bits):
     assert load_file(output)["out"].view(np.uint16).tolist() == bits
 
 
+def test_int64_indices_are_narrowed(run_op, output):
+    table = random(5, 8)
+    run_op("gather", {"table": table, "ids": np.array([4, 0, 2], np.int64)})
+    assert np.array_equal(load_file(output)["out"], table[[4, 0, 2]])
+
+
 @pytest.mark.parametrize(
     ("op", "tensors", "words", "sentence"),
     [
@@ -72,6 +78,7 @@ def test_copy_keeps_every_bit(run_op, output, bits):
         ("copy", {"x": random(2)}, ["fast"], '"fast" is not of the form option=value'),
         ("copy", {"x": random(2)}, ["x_strides=0,2"], "x_strides does not apply"),
         ("copy", {"x": random(2, dtype=np.float64)}, [], "in.safetensors: x is of type F64"),
+        ("copy", {"x": np.array([0, 2**31])}, [], "element 1 of x is 2147483648, but must fit in 32 bits"),
         ("copy", {"input": random(2)}, [], 'in.safetensors: copy: there is no input "input"'),
         ("layer_norm", {"x": random(2)}, ["epsilon=small"], 'epsilon is "small"'),
         ("matmul", {"a": random(2, 3), "b": random(3, 4)}, ["--variant=matrix", "--without=matrix"], "matrix"),

@@ -108,6 +108,21 @@ typedef enum wgf_dtype {
     WGF_BF16 = 3,
     WGF_I32 = 4,
     WGF_U8 = 5, // also the bytes of packed and quantized formats
+
+    // ONNX's quantized types. Those of under 8 bits are packed over the whole tensor, low bits first.
+    WGF_I8 = 6,
+    WGF_U16 = 7,
+    WGF_I16 = 8,
+    WGF_U4 = 9,
+    WGF_I4 = 10,
+    WGF_U2 = 11,
+    WGF_I2 = 12,
+    WGF_E4M3FN = 13,
+    WGF_E4M3FNUZ = 14,
+    WGF_E5M2 = 15,
+    WGF_E5M2FNUZ = 16,
+    WGF_E2M1 = 17,
+    WGF_E8M0 = 18,
 } wgf_dtype;
 
 typedef enum wgf_adapter_kind {

@@ -2,11 +2,32 @@
 
 #include "base/sizes.h"
 
-const char *const wgf_dtype_names[] = {"", "f32", "f16", "bf16", "i32", "u8", NULL};
+const char *const wgf_dtype_names[] = {"",         "f32",  "f16",      "bf16", "i32",  "u8", "i8",
+                                       "u16",      "i16",  "u4",       "i4",   "u2",   "i2", "e4m3fn",
+                                       "e4m3fnuz", "e5m2", "e5m2fnuz", "e2m1", "e8m0", NULL};
+
+uint32_t wgf_dtype_bits(uint32_t dtype) {
+    switch (dtype) {
+    case WGF_U2:
+    case WGF_I2: return 2;
+    case WGF_U4:
+    case WGF_I4:
+    case WGF_E2M1: return 4;
+    case WGF_F16:
+    case WGF_BF16:
+    case WGF_U16:
+    case WGF_I16: return 16;
+    default: return dtype <= WGF_I32 ? 32 : 8;
+    }
+}
 
 uint32_t wgf_dtype_bytes(uint32_t dtype) {
-    if (dtype == WGF_U8) return 1;
-    return dtype == WGF_F16 || dtype == WGF_BF16 ? 2 : 4;
+    return (wgf_dtype_bits(dtype) + 7) / 8;
+}
+
+uint64_t wgf_elements_bytes(uint32_t dtype, uint64_t count) {
+    uint64_t bits = wgf_mul_sat(count, wgf_dtype_bits(dtype));
+    return bits == UINT64_MAX ? UINT64_MAX : wgf_ceil_div(bits, 8);
 }
 
 uint64_t wgf_tensor_elements(const wgf_tensor *tensor) {
@@ -21,7 +42,7 @@ uint64_t wgf_tensor_span_bytes(const wgf_tensor *tensor) {
     uint64_t span = 1;
     for (uint32_t axis = 0; axis < tensor->rank; axis++)
         span = wgf_add_sat(span, wgf_mul_sat(tensor->shape[axis] - 1, tensor->strides[axis]));
-    return wgf_mul_sat(span, wgf_dtype_bytes(tensor->dtype));
+    return wgf_elements_bytes(tensor->dtype, span);
 }
 
 uint64_t wgf_tensor_index(const wgf_tensor *tensor, uint64_t i0, uint64_t i1, uint64_t i2, uint64_t i3) {

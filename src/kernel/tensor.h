@@ -12,8 +12,22 @@ enum { WGF_MAX_RANK = 4, WGF_RUN = 8 };
 // Indexed by wgf_dtype, with "" for 0, and ended by NULL.
 extern const char *const wgf_dtype_names[];
 
-uint32_t wgf_dtype_bytes(uint32_t dtype);
+uint32_t wgf_dtype_bits(uint32_t dtype);
+uint32_t wgf_dtype_bytes(uint32_t dtype); // rounded up
 
+// What `count` neighbouring elements take. Stops at UINT64_MAX.
+uint64_t wgf_elements_bytes(uint32_t dtype, uint64_t count);
+
+// Whether several elements share a byte. Such a tensor is dense.
+static inline bool wgf_dtype_is_packed(uint32_t dtype) {
+    return wgf_dtype_bits(dtype) < 8;
+}
+
+static inline bool wgf_dtype_is_integer(uint32_t dtype) {
+    return dtype >= WGF_I32 && dtype <= WGF_I2;
+}
+
+// The floats that kernels compute with, and not those of 8 bits or fewer.
 static inline bool wgf_dtype_is_float(uint32_t dtype) {
     return dtype >= WGF_F32 && dtype <= WGF_BF16;
 }

@@ -1,10 +1,10 @@
-// Recipes for a tensor's values, and elements as bytes.
+// Recipes for a tensor's values.
 #ifndef WGF_LAB_DATA_H
 #define WGF_LAB_DATA_H
 
-#include <stdbool.h>
+#include "lab/types.h"
+
 #include <stddef.h>
-#include <stdint.h>
 
 typedef enum lab_data_kind {
     LAB_NO_DATA,
@@ -30,11 +30,6 @@ double lab_data_at(const lab_data *data, uint32_t dtype, uint64_t index, uint64_
 
 // How many of `count` elements come before the values repeat; at least 1.
 uint64_t lab_data_period(const lab_data *data, uint64_t count);
-
-// Storing rounds to the nearest float, or to an integer within range. Neither needs an aligned address.
-void lab_store(uint32_t dtype, double value, uint8_t *element);
-double lab_load(uint32_t dtype, const uint8_t *element);
-double lab_round(uint32_t dtype, double value);
 
 // Well-mixed bits, the same for the same argument.
 uint64_t lab_hash(uint64_t bits);

@@ -9,7 +9,9 @@ enum { LEAST_PERIOD = 4096 };
 
 static uint64_t choose_period(const lab_data *data, const wgf_tensor *dense) {
     uint64_t count = wgf_tensor_elements(dense), period = lab_data_period(data, count);
-    return period < count ? wgf_round_up(LEAST_PERIOD, period) : period;
+    if (period >= count) return period;
+    uint64_t in_a_byte = wgf_ceil_div(8, wgf_dtype_bits(dense->dtype)); // a period must fill whole bytes
+    return wgf_round_up(LEAST_PERIOD, period * in_a_byte);
 }
 
 static uint64_t count_values(const wgf_tensor *dense, uint64_t period) {
@@ -36,8 +38,8 @@ static wgf_status make_values(lab_input *input, const lab_data *data, wgf_error 
     input->bytes = calloc(period, width);
     if (!input->values || !input->bytes) return wgf_fail_memory(error);
     for (uint64_t i = 0; i < wgf_min(period, elements); i++) {
-        lab_store(dtype, lab_data_at(data, dtype, i, elements), input->bytes + i * width);
-        input->values[i] = lab_load(dtype, input->bytes + i * width);
+        lab_store_at(dtype, lab_data_at(data, dtype, i, elements), input->bytes, i);
+        input->values[i] = lab_load_at(dtype, input->bytes, i);
     }
     for (uint64_t i = period; i < count; i++)
         input->values[i] = input->values[i - period];

@@ -72,7 +72,7 @@ uint64_t lab_locate(const lab_layout *layout, uint32_t slot, const wgf_tensor *d
     memset(index, 0, WGF_MAX_RANK * sizeof *index);
     lab_unravel(element, dense->shape, dense->rank, index);
     return layout->tensors[slot].first +
-           wgf_tensor_index(stored, index[0], index[1], index[2], index[3]) * wgf_dtype_bytes(stored->dtype);
+           wgf_tensor_index(stored, index[0], index[1], index[2], index[3]) * wgf_dtype_bits(stored->dtype) / 8;
 }
 
 // Fills `bytes` from an endlessly repeated pattern, starting `phase` bytes into it.
@@ -88,16 +88,18 @@ static void repeat(uint8_t *bytes, uint64_t size, const void *pattern, uint64_t 
 static void paint_input(const lab_layout *layout, uint32_t slot, const lab_input *input, lab_range range,
                         uint8_t *bytes) {
     const wgf_tensor *dense = &input->dense, *stored = &layout->call->problem.stored[slot];
-    uint64_t width = wgf_dtype_bytes(dense->dtype), count = wgf_tensor_elements(dense), index[WGF_MAX_RANK];
+    uint64_t count = wgf_tensor_elements(dense), index[WGF_MAX_RANK];
     uint64_t run = 1; // elements that are contiguous in the buffer
     for (uint32_t axis = dense->rank; axis-- > 0 && (dense->shape[axis] == 1 || stored->strides[axis] == run);)
         run *= dense->shape[axis];
     for (uint64_t element = 0; element < count; element += run) {
         uint64_t at = lab_locate(layout, slot, dense, element, index);
-        uint64_t first = wgf_max(at, range.first), end = wgf_min(at + run * width, range.first + range.size);
+        uint64_t first = wgf_max(at, range.first),
+                 end = wgf_min(at + wgf_elements_bytes(dense->dtype, run), range.first + range.size);
         if (first >= end) continue;
-        repeat(bytes + (first - range.first), end - first, input->bytes, input->period * width,
-               element * width + (first - at));
+        repeat(bytes + (first - range.first), end - first, input->bytes,
+               wgf_elements_bytes(dense->dtype, input->period),
+               wgf_elements_bytes(dense->dtype, element) + (first - at));
     }
 }
 

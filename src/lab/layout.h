@@ -22,8 +22,8 @@ typedef struct lab_layout {
 // Follows the case's placement. If `guarded`, each tensor has an offset of its own and guard bytes on both sides.
 void lab_layout_init(lab_layout *layout, const lab_call *call, bool guarded);
 
-// Writes what `range` holds before a run: the inputs, and poison everywhere else. Poison reads as NaN in every
-// floating-point type, so it shows both an output that was not written and a read from outside an input.
+// Writes what `range` holds before a run: the inputs, and poison everywhere else. Poison reads as NaN in f32,
+// f16 and bf16, so it shows both an output that was not written and a read from outside an input.
 void lab_paint(const lab_layout *layout, const lab_inputs *inputs, lab_range range, uint8_t *bytes);
 
 // The byte in its buffer of a tensor's element, given by its number in `dense`; and that element's indices.

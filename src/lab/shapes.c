@@ -95,5 +95,5 @@ double lab_value(const lab_call *call, uint32_t slot, uint64_t index) {
 
 double lab_bytes(const lab_inputs *inputs, uint32_t slot) {
     const wgf_tensor *dense = &inputs->slots[slot].dense;
-    return dense->dtype ? (double)wgf_tensor_elements(dense) * wgf_dtype_bytes(dense->dtype) : 0;
+    return (double)wgf_elements_bytes(dense->dtype, wgf_tensor_elements(dense));
 }

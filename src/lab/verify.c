@@ -16,7 +16,7 @@ typedef struct output {
     uint32_t slot, dtype;
     const wgf_tensor *dense;
     uint64_t rows, length, samples;
-    uint64_t width, step; // bytes of an element, and from one to the next in a row
+    uint64_t step; // elements from one to the next in a row
 } output;
 
 // It has no rows if the slot is not an output in use.
@@ -29,9 +29,14 @@ static output output_of(const lab_verifier *verifier, uint32_t slot) {
     out.length = call->op->elementwise & (1U << slot) ? 1 : out.dense->shape[last];
     out.rows = wgf_tensor_elements(out.dense) / out.length;
     out.samples = wgf_min(out.rows, verifier->samples);
-    out.width = wgf_dtype_bytes(out.dtype);
-    out.step = out.width * call->problem.stored[slot].strides[last];
+    out.step = call->problem.stored[slot].strides[last];
     return out;
+}
+
+// The place of element `i` of a row, in elements from the row's first byte: a packed row may start within it.
+static uint64_t place_in_row(const output *out, uint64_t row, uint64_t i) {
+    uint32_t bits = wgf_dtype_bits(out->dtype);
+    return bits < 8 ? row * out->length % (8 / bits) + i : i * out->step;
 }
 
 // The first row, the last, and between them one at random from each equal share of the rows.
@@ -71,7 +76,7 @@ wgf_status lab_verifier_init(lab_verifier *verifier, const lab_layout *layout, c
     // A row whose elements lie apart may span most of its buffer.
     for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
         output out = output_of(verifier, slot);
-        verifier->whole |= out.length > 1 && out.step != out.width;
+        verifier->whole |= out.length > 1 && out.step != 1;
     }
     verifier->windows = calloc((size_t)WGF_MAX_SLOTS * MOST_QUICK_SAMPLES, sizeof(lab_window));
     bool made = verifier->windows != NULL;
@@ -80,9 +85,10 @@ wgf_status lab_verifier_init(lab_verifier *verifier, const lab_layout *layout, c
     for (uint32_t slot = 0; !verifier->whole && slot < WGF_MAX_SLOTS; slot++) {
         output out = output_of(verifier, slot);
         for (uint64_t sample = 0, index[WGF_MAX_RANK]; made && sample < out.samples; sample++) {
-            uint64_t first = lab_locate(layout, slot, out.dense, sampled_row(&out, sample) * out.length, index);
+            uint64_t row = sampled_row(&out, sample),
+                     first = lab_locate(layout, slot, out.dense, row * out.length, index);
             made = add_window(verifier, layout->tensors[slot].buffer, first,
-                              first + (out.length - 1) * out.step + out.width);
+                              first + wgf_elements_bytes(out.dtype, place_in_row(&out, row, out.length - 1) + 1));
         }
     }
     return made ? WGF_OK : wgf_fail_memory(error);
@@ -113,12 +119,6 @@ static double least_normal(uint32_t dtype) {
     return dtype == WGF_F16 ? 0x1p-14 : 0x1p-126;
 }
 
-// The distance between neighbouring values of `dtype` near `value`.
-static double spacing(uint32_t dtype, double value) {
-    static const double at_one[] = {[WGF_F32] = 0x1p-23, [WGF_F16] = 0x1p-10, [WGF_BF16] = 0x1p-7};
-    return ldexp(at_one[dtype], ilogb(fmax(fabs(value), least_normal(dtype))));
-}
-
 // Written so that a NaN fails every comparison. Sets *allowed unless the value is exact.
 static bool passes(uint32_t dtype, double got, double want, double slack, lab_tolerance tolerance, double *allowed) {
     if (got == want || got == lab_round(dtype, want) || (isnan(got) && isnan(want))) return true;
@@ -130,7 +130,7 @@ static bool passes(uint32_t dtype, double got, double want, double slack, lab_to
     }
     // WGSL may round to either neighbour, and may flush a subnormal to zero. A value that needs no rounding, from a
     // reference that gives no slack, must be exact.
-    *allowed = slack + spacing(dtype, fabs(want) + slack);
+    *allowed = slack + lab_spacing(dtype, fabs(want) + slack);
     if (slack == 0 && want == lab_round(dtype, want)) *allowed = 0;
     return fabs(got - want) < *allowed || (got == 0 && *allowed > 0 && fabs(want) - slack < least_normal(dtype));
 }
@@ -147,7 +147,7 @@ static lab_text name_element(const lab_call *call, uint32_t slot, uint64_t eleme
     return lab_shape_text(&index);
 }
 
-// `after` and `before` point to the row's first element.
+// `after` and `before` point to the row's first byte.
 static void compare_row(comparison *c, const output *out, uint64_t number, const lab_row *row, const uint8_t *after,
                         const uint8_t *before) {
     const lab_call *call = c->verifier->layout->call;
@@ -156,14 +156,14 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
     memset(row->slack, 0, out->length * sizeof(double));
     bool written = call->op->reference(c->verifier->inputs, row);
     for (uint64_t i = 0; i < out->length; i++) {
-        uint64_t element = number * out->length + i;
-        bool unchanged = memcmp(after + i * out->step, before + i * out->step, out->width) == 0;
-        double got = lab_load(out->dtype, after + i * out->step), want = row->want[i], allowed = 0;
+        uint64_t element = number * out->length + i, place = place_in_row(out, number, i);
+        bool unchanged = lab_load_code(out->dtype, after, place) == lab_load_code(out->dtype, before, place);
+        double got = lab_load_at(out->dtype, after, place), want = row->want[i], allowed = 0;
         if (given && given->data.kind != LAB_NO_DATA) {
             want = lab_data_at(&given->data, out->dtype, element, out->rows * out->length);
         }
-        // Poison is no answer, even where a NaN is expected.
-        bool poison = unchanged && isnan(got) && !(given && given->anchor);
+        // Poison is no answer, even where a NaN is expected; but a float8 has too few NaNs to tell them apart.
+        bool poison = unchanged && isnan(got) && wgf_dtype_is_float(out->dtype) && !(given && given->anchor);
         lab_tolerance tolerance = given ? given->tolerance : (lab_tolerance){0};
         c->compared++;
         if (written ? !poison && passes(out->dtype, got, want, row->slack[i], tolerance, &allowed) : unchanged)
@@ -200,8 +200,10 @@ static wgf_status compare_output(comparison *c, const output *out, size_t *next_
             compare_row(c, out, number, &row, after, expected);
             sample++;
         }
-        for (uint64_t i = 0; i < out->length; i++)
-            memcpy(expected + i * out->step, after + i * out->step, out->width);
+        for (uint64_t i = 0; i < out->length; i++) {
+            uint64_t place = place_in_row(out, number, i);
+            lab_store_code(out->dtype, lab_load_code(out->dtype, after, place), expected, place);
+        }
     }
     free(row.want);
     return WGF_OK;

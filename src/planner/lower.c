@@ -81,6 +81,7 @@ static bool may_overlap(const wgf_problem *problem, const wgf_place *views, uint
     if (slot == other || wgf_tensor_elements(a) == 0 || wgf_tensor_elements(b) == 0) return false;
     if (!wgf_same_buffer(&views[slot], &views[other])) return false;
     if (a_start + wgf_tensor_span_bytes(a) <= b_start || b_start + wgf_tensor_span_bytes(b) <= a_start) return false;
+    if (wgf_dtype_is_packed(a->dtype) || wgf_dtype_is_packed(b->dtype)) return true;
     for (uint32_t axis = 0; axis < b->rank; axis++) {
         uint64_t period = b->strides[axis] * wgf_dtype_bytes(b->dtype);
         if (period == 0 || b->shape[axis] == 1) continue;

@@ -1,7 +1,6 @@
 // A tensor of a case file: its type, shape, values and tolerance.
 #include "lab/files/reader.h"
 
-#include "base/array.h"
 #include "lab/call.h"
 
 #include <inttypes.h>
@@ -11,16 +10,11 @@
 
 #define MOST_EXACT (INT64_C(1) << 53)
 
-// Indexed by wgf_dtype.
-static const char *const onnx_dtypes[] = {"", "float32", "float16", "bfloat16", "int32", "uint8"};
-
 static wgf_status read_dtype(const lab_reader *reader, const lab_node *node, lab_tensor *tensor, const char **skip) {
     lab_node dtype = lab_member(node, "dtype");
     const char *name = json_string_value(dtype.json);
     if (!name) return lab_refuse(reader, &dtype, "a type's name, such as \"float32\"");
-    for (uint32_t known = 1; known < WGF_COUNT(onnx_dtypes); known++) {
-        if (strcmp(name, onnx_dtypes[known]) == 0 || strcmp(name, wgf_dtype_names[known]) == 0) tensor->dtype = known;
-    }
+    tensor->dtype = lab_type_by_name(name);
     if (tensor->dtype || *skip) return WGF_OK;
     char reason[160];
     snprintf(reason, sizeof reason, "%.60s is of type %.40s, which wgflash lacks", tensor->name, name);
@@ -48,9 +42,9 @@ static wgf_status read_value(const lab_reader *reader, const lab_node *node, uin
         *value = json_is_true(node->json);
         return WGF_OK;
     }
-    if (dtype != WGF_I32 && dtype != WGF_U8) return lab_read_number(reader, node, value);
+    if (!wgf_dtype_is_integer(dtype)) return lab_read_number(reader, node, value);
     int64_t whole = 0;
-    WGF_TRY(lab_read_whole(reader, node, INT32_MIN, INT32_MAX, &whole));
+    WGF_TRY(lab_read_whole(reader, node, (int64_t)lab_types[dtype].least, (int64_t)lab_types[dtype].most, &whole));
     *value = (double)whole;
     return WGF_OK;
 }
