@@ -1,0 +1,28 @@
+// One row of a quantization. It is exact: a quotient in float64 rounds to the same f32, f16 or bf16 as the true one.
+#include "lab/linear.h"
+
+static double to_float8(const wgf_linear_desc *desc, double steps) {
+    double most = lab_types[desc->out_dtype].most, spacing = lab_spacing(desc->out_dtype, fmin(fabs(steps), most));
+    double rounded = rint(steps / spacing) * spacing;
+    if (isnan(rounded) || fabs(rounded) <= most) return rounded;
+    if (!desc->unsaturated) return copysign(most, steps);
+    return desc->out_dtype == WGF_E5M2 ? copysign(INFINITY, steps) : NAN;
+}
+
+bool lab_quantize_reference(const lab_inputs *inputs, const lab_row *row) {
+    const wgf_linear_desc *desc = inputs->desc;
+    for (uint64_t i = 0; i < row->length; i++) {
+        double x = lab_round(desc->precision, LAB_AT(inputs, WGF_LINEAR_X, row->index[0], row->index[1], i));
+        double scale = lab_round(desc->precision, lab_linear_parameter(inputs, WGF_LINEAR_SCALE, row, i));
+        double zero = lab_linear_parameter(inputs, WGF_LINEAR_ZERO_POINT, row, i);
+        double steps = lab_round(desc->precision, x / scale);
+        if (wgf_dtype_is_integer(desc->out_dtype)) {
+            row->want[i] = isnan(steps) ? zero : lab_round(desc->out_dtype, rint(steps) + zero);
+        } else if (desc->out_dtype == WGF_E2M1) {
+            row->want[i] = lab_round(WGF_E2M1, lab_round(desc->precision, steps + zero));
+        } else {
+            row->want[i] = to_float8(desc, steps);
+        }
+    }
+    return true;
+}
