@@ -129,8 +129,7 @@ def test_the_published_cases(wgflash):
     results = {row["name"]: row for row in rows(wgflash("check", PUBLISHED, "--json"))}
     for published in cases:
         row = results[published["name"]]
-        is_beyond_the_device = "requires" in published and row["status"] == "skipped"
-        assert row["status"] == ("skipped" if "skipGpu" in published or is_beyond_the_device else "passed"), row
+        assert row["status"] == ("skipped" if "skipGpu" in published else "passed"), row
 
 
 @needs_published

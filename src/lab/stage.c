@@ -16,7 +16,7 @@ wgf_status lab_context_status(wgf_context *context, wgf_status status, wgf_error
 static wgf_status check_limit(const wgf_caps *caps, lab_limit needed, wgf_error *error) {
     const lab_limit offered[] = {
         {"maxBufferSize", caps->max_buffer_bytes},
-        {"maxStorageBufferBindingSize", caps->max_binding_bytes},
+        {"maxStorageBufferBindingSize", UINT64_MAX}, // the planner splits what is larger
         {"maxStorageBuffersPerShaderStage", caps->max_storage_buffers},
         {"maxComputeWorkgroupStorageSize", caps->max_workgroup_bytes},
         {"maxComputeInvocationsPerWorkgroup", caps->max_workgroup_size},
