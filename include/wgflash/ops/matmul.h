@@ -2,6 +2,7 @@
 #ifndef WGFLASH_OPS_MATMUL_H
 #define WGFLASH_OPS_MATMUL_H
 
+#include <wgflash/blocks.h>
 #include <wgflash/wgflash.h>
 
 enum { WGF_OP_MATMUL = 2 };
@@ -13,6 +14,10 @@ enum {
     WGF_MATMUL_BIAS,      // [n]
     WGF_MATMUL_RESIDUAL,  // [batch, m, n], of OUT's type
     WGF_MATMUL_LIVE_ROWS, // i32 [1], read at each run: rows of OUT from this one on are left alone
+    // With a b_format, B is u8 [batch, n, bytes of a row]. The UINT formats have these too, with ceil(k / block_size)
+    // blocks:
+    WGF_MATMUL_SCALES,      // [batch, n, blocks]
+    WGF_MATMUL_ZERO_POINTS, // the same; or u8, each row packed as B's codes are. If absent, half of the codes' range
 };
 
 typedef enum wgf_activation {
@@ -26,7 +31,7 @@ typedef enum wgf_activation {
 
 typedef struct wgf_matmul_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of A, B and BIAS
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of A, BIAS, SCALES, and B unless that is quantized
     uint32_t out_dtype; // 0: dtype
     uint32_t batch;     // 0: one product; WGF_EMPTY: none. To share an operand, make its first stride WGF_BROADCAST
     uint32_t m, n, k;   // any may be 0
@@ -34,6 +39,11 @@ typedef struct wgf_matmul_desc {
     uint32_t activation; // a wgf_activation
     uint32_t with_bias, with_residual, with_live_rows;
     uint64_t a_strides[3], b_strides[3], out_strides[3], residual_strides[3], bias_strides[1];
+    uint32_t b_format;   // a wgf_block_format. Any but NONE implies transpose_b
+    uint32_t block_size; // of a UINT format: a power of two from 16 on. 0: 32
+    uint32_t with_zero_points;
+    uint32_t zero_points_dtype; // WGF_U8 or dtype. 0: WGF_U8
+    uint64_t scales_strides[3], zero_points_strides[3];
 } wgf_matmul_desc;
 
 #define WGF_MATMUL(...) (&(wgf_matmul_desc){.base = {sizeof(wgf_matmul_desc), WGF_OP_MATMUL}, __VA_ARGS__}.base)

@@ -1,4 +1,5 @@
 #include "base/sizes.h"
+#include "kernel/blocks.h"
 #include "kernel/simple.h"
 
 #include <wgflash/ops/gather.h>
@@ -14,7 +15,8 @@ static const wgf_field fields[] = {
     WGF_SIZE_FIELD(table_rows),       WGF_SIZE_FIELD(rows),
     WGF_SIZE_FIELD(columns),          WGF_FLAG_FIELD(with_live_rows),
     WGF_STRIDES_FIELD(table_strides), WGF_STRIDES_FIELD(out_strides),
-    WGF_STRIDES_FIELD(ids_strides),   {0},
+    WGF_STRIDES_FIELD(ids_strides),   WGF_ENUM_FIELD(table_format, wgf_block_format_names, 0, WGF_BLOCKS_Q6_K),
+    WGF_RANGE_FIELD(reserved, 0, 0),  {0},
 };
 
 static const wgf_slot slots[] = {
@@ -33,11 +35,14 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     }
     wgf_problem_axis(problem, AXIS_ROWS, d->rows);
     wgf_problem_axis(problem, AXIS_TABLE_ROWS, d->table_rows);
-    WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_TABLE, d->dtype, d->table_rows, d->columns), AXIS_TABLE_ROWS);
+    uint64_t length = d->columns;
+    if (d->table_format) WGF_TRY(wgf_ggml_row_bytes(problem, d->table_format, "columns", d->columns, &length, error));
+    uint32_t table_dtype = d->table_format ? WGF_U8 : d->dtype;
+    WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_TABLE, table_dtype, d->table_rows, length), AXIS_TABLE_ROWS);
     WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_IDS, WGF_I32, d->rows), AXIS_ROWS);
     WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_OUT, d->out_dtype, d->rows, d->columns), AXIS_ROWS);
     if (d->with_live_rows) WGF_DECLARE(problem, WGF_GATHER_LIVE_ROWS, WGF_I32, 1);
-    return WGF_OK;
+    return d->table_format ? wgf_need_contiguous_rows(problem, WGF_GATHER_TABLE, error) : WGF_OK;
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
@@ -51,6 +56,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "last_id", table->total - 1);
     wgf_launch_u32(launch, "first_id", table->first);
     wgf_launch_u32(launch, "table_rows", table->count);
+    if (d->table_format) wgf_launch_blocks(launch, WGF_GATHER_TABLE, d->table_format);
 }
 
 static const wgf_variant plain = WGF_SIMPLE_VARIANT("plain", build);

@@ -2,9 +2,6 @@
 
 #define DESC wgf_matmul_desc
 
-// K comes last, so that the pieces of one sum run one after another.
-enum { AXIS_BATCH = 1, AXIS_M, AXIS_N, AXIS_K };
-
 static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", "relu_squared", NULL};
 
 static const wgf_field fields[] = {
@@ -25,6 +22,12 @@ static const wgf_field fields[] = {
     WGF_STRIDES_FIELD(out_strides),
     WGF_STRIDES_FIELD(residual_strides),
     WGF_STRIDES_FIELD(bias_strides),
+    WGF_ENUM_FIELD(b_format, wgf_block_format_names, 0, WGF_BLOCKS_UINT8),
+    WGF_SIZE_FIELD(block_size),
+    WGF_FLAG_FIELD(with_zero_points),
+    WGF_ENUM_FIELD(zero_points_dtype, wgf_dtype_names, 0, WGF_U8),
+    WGF_STRIDES_FIELD(scales_strides),
+    WGF_STRIDES_FIELD(zero_points_strides),
     {0},
 };
 
@@ -35,6 +38,8 @@ static const wgf_slot slots[] = {
     [WGF_MATMUL_BIAS] = {.name = "bias"},
     [WGF_MATMUL_RESIDUAL] = {"residual", .in_place = 1 << WGF_MATMUL_OUT},
     [WGF_MATMUL_LIVE_ROWS] = {"live_rows", .steers = true},
+    [WGF_MATMUL_SCALES] = {"scales", .by_elements = true},
+    [WGF_MATMUL_ZERO_POINTS] = {"zero_points", .by_elements = true},
     {0},
 };
 
@@ -43,7 +48,7 @@ static void declare_factor(wgf_problem *problem, uint32_t slot, uint8_t axis, bo
     uint64_t size = problem->axes[axis].total;
     wgf_tensor *tensor = WGF_DECLARE(problem, slot, d->dtype, d->batch, k_last ? size : d->k, k_last ? d->k : size);
     if (!k_last) *tensor = wgf_tensor_swap(*tensor, 1, 2);
-    WGF_FOLLOW(tensor, AXIS_BATCH, axis, AXIS_K);
+    WGF_FOLLOW(tensor, AXIS_BATCH, axis, d->b_format ? 0 : AXIS_K);
 }
 
 static void declare_result(wgf_problem *problem, uint32_t slot) {
@@ -52,8 +57,11 @@ static void declare_result(wgf_problem *problem, uint32_t slot) {
 }
 
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
-    (void)error;
     DESC *d = problem->desc;
+    if (!wgf_code_bits(d->b_format) && (d->block_size || d->with_zero_points)) {
+        return wgf_invalid(problem, error, "%s is set, but b_format is %s, which has no use for it",
+                           d->block_size ? "block_size" : "with_zero_points", wgf_block_format_names[d->b_format]);
+    }
     if (!d->out_dtype) d->out_dtype = d->dtype;
     d->batch = wgf_batch_size(d->batch);
     wgf_problem_axis(problem, AXIS_BATCH, d->batch);
@@ -62,7 +70,11 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     wgf_problem_axis(problem, AXIS_K, d->k);
     problem->axes[AXIS_K].is_summed = true;
     declare_factor(problem, WGF_MATMUL_A, AXIS_M, !d->transpose_a);
-    declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
+    if (d->b_format) {
+        WGF_TRY(wgf_matmul_declare_blocks(problem, error));
+    } else {
+        declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
+    }
     declare_result(problem, WGF_MATMUL_OUT);
     if (d->with_residual) declare_result(problem, WGF_MATMUL_RESIDUAL);
     if (d->with_bias) WGF_FOLLOW(WGF_DECLARE(problem, WGF_MATMUL_BIAS, d->dtype, d->n), AXIS_N);
@@ -100,6 +112,8 @@ wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const 
     if (!a_along_k) launch->operands[WGF_MATMUL_A].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_A], 1, 2);
     if (!b_along_k) launch->operands[WGF_MATMUL_B].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_B], 1, 2);
     carry_sums(problem, launches, launch);
+    wgf_launch_flag(launch, "quantized", d->b_format != WGF_BLOCKS_NONE);
+    if (d->b_format) wgf_matmul_launch_blocks(problem, launch);
 
     uint64_t k = problem->axes[AXIS_K].count;
     wgf_launch_flag(launch, "a_along_k", a_along_k);

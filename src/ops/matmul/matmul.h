@@ -3,10 +3,14 @@
 #define WGF_OPS_MATMUL_MATMUL_H
 
 #include "base/sizes.h"
+#include "kernel/blocks.h"
 #include "kernel/caps.h"
 #include "kernel/launch.h"
 
 #include <wgflash/ops/matmul.h>
+
+// K comes last, so that the pieces of one sum run one after another.
+enum { AXIS_BATCH = 1, AXIS_M, AXIS_N, AXIS_K };
 
 extern const wgf_variant wgf_matmul_rows, wgf_matmul_matrix, wgf_matmul_tiled;
 
@@ -24,5 +28,15 @@ uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint
 // `a_along_k`, whatever that costs; B's lie as it is stored.
 wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const char *shader, uint32_t threads,
                               wgf_matmul_tile tile, bool a_along_k);
+
+// ---- A quantized B
+
+wgf_status wgf_matmul_declare_blocks(wgf_problem *problem, wgf_error *error);
+
+// Gives a launch what it needs to decode B, besides the uniform `k`.
+void wgf_matmul_launch_blocks(const wgf_problem *problem, wgf_launch *launch);
+
+// Adds the launch of units.wgsl.jinja, and returns what it writes: f32 [batch, n].
+wgf_tensor wgf_matmul_find_units(const wgf_job *job, wgf_launches *launches);
 
 #endif

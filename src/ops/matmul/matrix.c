@@ -42,6 +42,7 @@ static const char *refuse(const wgf_job *job) {
         return "its subgroups cannot share its tile in whole fragments";
     }
     if (k[DEPTH] % (2 * k[FRAGMENT_K])) return "its depth is not an even number of fragments";
+    if (d->b_format && k[DEPTH] % WGF_GROUP) return "its depth is not whole groups of 32 quantized weights";
     if (threads_of(job) < k[TILE_N] / WGF_RUN) return "it has fewer invocations than its tile has runs in a row";
     return wgf_refuse_workgroup(job->caps, threads_of(job), 16 * workgroup_vectors(job));
 }
@@ -60,7 +61,8 @@ static void choose_knobs(wgf_job *job) {
     job->knobs[FRAGMENT_M] = fragment->m;
     job->knobs[FRAGMENT_N] = fragment->n;
     job->knobs[FRAGMENT_K] = fragment->k;
-    job->knobs[DEPTH] = 2 * fragment->k;
+    const wgf_matmul_desc *d = job->problem->desc;
+    job->knobs[DEPTH] = d->b_format && 2 * fragment->k < WGF_GROUP ? WGF_GROUP : 2 * fragment->k;
     if (wgf_is_software(job->caps)) {
         set_tile(job, 4 * fragment->m, 4 * fragment->n, 2, 1);
         return;
@@ -77,9 +79,12 @@ static const char *avoid(const wgf_job *job) {
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     const uint32_t *k = job->knobs;
+    const wgf_matmul_desc *d = job->problem->desc;
+    wgf_tensor units = d->b_format ? wgf_matmul_find_units(job, launches) : (wgf_tensor){0};
     wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/matrix.wgsl.jinja", threads_of(job),
                                            (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH]},
                                            wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
+    wgf_launch_operand(launch, "units", units, false);
     wgf_launch_int(launch, "b_start", tile_vectors(job, WGF_MATMUL_A, k[TILE_M]));
     wgf_launch_int(launch, "workgroup_vectors", workgroup_vectors(job));
 }

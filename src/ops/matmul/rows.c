@@ -12,6 +12,11 @@ static const wgf_knob knobs[] = {
     {0},
 };
 
+// How much of k a member of a team takes at a time.
+static uint32_t share_of(const wgf_matmul_desc *d) {
+    return d->b_format ? WGF_GROUP : WGF_RUN;
+}
+
 static void choose_knobs(wgf_job *job) {
     const wgf_matmul_desc *d = job->problem->desc;
     bool is_software = wgf_is_software(job->caps);
@@ -19,7 +24,9 @@ static void choose_knobs(wgf_job *job) {
     job->knobs[THREADS] = is_software ? 64 : 128;
     // Where B's runs lie across k, four teams side by side read 64 bytes or more of each of its lines.
     uint32_t most = job->knobs[THREADS] / (wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_B) ? 1 : 4);
-    job->knobs[TEAM] = is_software ? 8 : (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(d->k / WGF_RUN), 8), most);
+    // With columns enough to fill a GPU, a small team is faster for quantized weights: it adds up its sums less often.
+    if (d->b_format && d->n >= 8192) most = 32;
+    job->knobs[TEAM] = is_software ? 8 : (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(d->k / share_of(d)), 8), most);
 }
 
 static const char *refuse(const wgf_job *job) {
@@ -34,7 +41,7 @@ static const char *avoid(const wgf_job *job) {
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     const uint32_t *k = job->knobs;
-    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * WGF_RUN};
+    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * share_of(job->problem->desc)};
     wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/rows.wgsl.jinja", k[THREADS], tile, true);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, k[THREADS]));
 }

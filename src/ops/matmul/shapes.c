@@ -13,6 +13,7 @@ static lab_shape with_matrix(lab_shape shape, uint32_t rows, uint32_t columns) {
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
     wgf_matmul_desc *desc = (wgf_matmul_desc *)call->desc;
+    if (desc->b_format) desc->transpose_b = 1;
     WGF_TRY(lab_need(call, A, 2, LAB_MAX_RANK, desc->transpose_a ? "[..., k, m]" : "[..., m, k]", error));
     WGF_TRY(lab_need(call, B, 2, LAB_MAX_RANK, desc->transpose_b ? "[..., n, k]" : "[..., k, n]", error));
     const lab_shape *a = &call->shapes[A], *b = &call->shapes[B];
@@ -25,8 +26,10 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     uint32_t batch = lab_leading(batched, 2);
     desc->batch = wgf_batch_field(batch);
     if (a_is_one && !b_is_one) desc->a_strides[0] = WGF_BROADCAST;
-    if (b_is_one && !a_is_one) desc->b_strides[0] = WGF_BROADCAST;
+    if (b_is_one && !a_is_one)
+        desc->b_strides[0] = desc->scales_strides[0] = desc->zero_points_strides[0] = WGF_BROADCAST;
     uint32_t b_rows = desc->transpose_b ? desc->n : desc->k, b_columns = desc->transpose_b ? desc->k : desc->n;
+    if (desc->b_format) b_columns = lab_from_end(b, 1); // bytes, which the checked desc confirms
     WGF_TRY(lab_expect(call, B, with_matrix(b_is_one ? *b : *batched, b_rows, b_columns), error));
 
     lab_shape out = call->shapes[WGF_MATMUL_OUT] = with_matrix(*batched, desc->m, desc->n);
@@ -39,8 +42,10 @@ static lab_work count(const lab_inputs *inputs) {
     const wgf_matmul_desc *desc = inputs->desc;
     double rows = (double)lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m);
     double by_row = lab_bytes(inputs, A) + lab_bytes(inputs, WGF_MATMUL_OUT) + lab_bytes(inputs, RESIDUAL);
+    double weights =
+        lab_bytes(inputs, B) + lab_bytes(inputs, WGF_MATMUL_SCALES) + lab_bytes(inputs, WGF_MATMUL_ZERO_POINTS);
     return (lab_work){2 * rows * desc->batch * desc->n * desc->k,
-                      by_row * rows / fmax(desc->m, 1) + lab_bytes(inputs, B) + lab_bytes(inputs, WGF_MATMUL_BIAS)};
+                      by_row * rows / fmax(desc->m, 1) + weights + lab_bytes(inputs, WGF_MATMUL_BIAS)};
 }
 
 const lab_op lab_matmul_op = {&wgf_matmul_op, infer, count, lab_matmul_reference, 0};

@@ -1,0 +1,21 @@
+// Quantized blocks on the host, for references and shapes.
+#ifndef WGF_LAB_BLOCKS_H
+#define WGF_LAB_BLOCKS_H
+
+#include "kernel/blocks.h"
+#include "lab/shapes.h"
+
+// The values of e2m1's codes 0 to 7. Those from 8 on are their negatives.
+extern const double lab_e2m1_magnitudes[8];
+
+// Decodes group number `group` of a row of bytes in one of ggml's formats. It is exact.
+void lab_decode_group(uint32_t format, const double *bytes, uint64_t group, double values[WGF_GROUP]);
+
+// Decodes a whole row, for an operator whose output is that.
+void lab_decode_row(uint32_t format, const double *bytes, const lab_row *row);
+
+// How many values a row of the input in `slot` holds. Refuses one that is not whole blocks of a ggml format.
+wgf_status lab_count_block_values(const lab_call *call, uint32_t slot, uint32_t format, uint32_t *count,
+                                  wgf_error *error);
+
+#endif

@@ -1,0 +1,178 @@
+"""Quantized blocks: against the gguf package and NumPy, and in matmul and gather against the reference."""
+
+import json
+import random
+
+import gguf
+import numpy as np
+import pytest
+import test_kernels
+from case_files import blank, case, normal, refusal, stated, write_cases
+from family_blocks import ENCODED, FORMATS, GGML, random_blocks, random_bytes, weights
+from random_cases import random_case
+from safetensors.numpy import load_file, save_file
+from test_kernels import FULL, MATRIX_SETUPS, SETUPS
+
+check = test_kernels.check  # a fixture
+NBITS = "com.microsoft.MatMulNBits"
+WEIGHTED_SUMS = {
+    "q4_0": -259,
+    "q5_0": 56,
+    "q8_0": -4040,
+    "mxfp4": 638,
+    "q4_k": 3786420,
+    "q5_k": 8013724,
+    "q6_k": 392210,
+}
+VARIANTS = ["rows", "matrix", "tiled"]
+
+
+def gguf_type(name):
+    return gguf.GGMLQuantizationType[name.upper()]
+
+
+@pytest.fixture
+def compute(wgflash, tmp_path):
+    def compute(op, tensors, *words):
+        save_file(tensors, tmp_path / "in.safetensors")
+        wgflash("run", op, "--input", tmp_path / "in.safetensors", "--output", tmp_path / "out.safetensors", *words)
+        (result,) = load_file(tmp_path / "out.safetensors").values()
+        return result
+
+    return compute
+
+
+@pytest.mark.parametrize("name", GGML)
+def test_check_values(compute, name):
+    _, length, factors = GGML[name]
+    block = ((37 * np.arange(length) + 11) % 256).astype(np.uint8)
+    for at, factor in zip(factors, [0.5, 0.25], strict=False):
+        block[at : at + 2] = np.array([factor], np.float16).view(np.uint8)
+    if name == "mxfp4":
+        block[0] = 128
+    values = compute("decode_blocks", {"blocks": block}, f"format={name}")
+    assert values @ np.arange(1, len(values) + 1) == WEIGHTED_SUMS[name]
+
+
+@pytest.mark.parametrize("name", GGML)
+def test_decoding_agrees_with_gguf(compute, name):
+    rng = random.Random(name)
+    blocks = np.concatenate([random_blocks(rng, name, 5, 768, scale=scale) for scale in (2**-20, 1, 2**15)])
+    values = compute("decode_blocks", {"blocks": blocks}, f"format={name}")
+    np.testing.assert_array_equal(values, gguf.dequantize(blocks, gguf_type(name)))
+
+
+def test_the_extreme_scales_of_mxfp4_are_numbers(compute):
+    blocks = np.array([[0, *[0x77] * 16], [1, *[0xFF] * 16], [255, *[0x91] * 16]], np.uint8)
+    values = compute("decode_blocks", {"blocks": blocks}, "format=mxfp4")
+    assert values[:, -1].tolist() == [6 * 2.0**-127, -6 * 2.0**-126, -(2.0**127)]
+
+
+@pytest.mark.parametrize("name", ENCODED)
+def test_encoding_agrees_with_gguf(compute, name):
+    rng = np.random.default_rng(0)
+    spread = rng.standard_normal((600, 96)) * 10 ** rng.uniform(-8, 4.5, (600, 1))
+    # Small whole numbers under a common factor are full of ties, and of peaks that differ only in sign.
+    ties = rng.integers(-16, 17, (600, 96)) * rng.choice([0.25, 0.1, 1 / 3, 7], (600, 1))
+    x = np.concatenate([spread, ties, np.zeros((1, 96))]).astype(np.float32)
+    np.testing.assert_array_equal(
+        compute("encode_blocks", {"x": x}, f"format={name}"), gguf.quantize(x, gguf_type(name))
+    )
+
+
+def test_gather_agrees_with_gguf(compute):
+    table, ids = random_blocks(random.Random(0), "q6_k", 9, 512), np.array([[8, 0], [3, 3]], np.int32)
+    values = compute("gather", {"table": table, "ids": ids}, "table_format=q6_k")
+    np.testing.assert_array_equal(values, gguf.dequantize(table, gguf_type("q6_k"))[ids])
+
+
+def test_matmul_nbits_agrees_with_numpy(compute):
+    rng = np.random.default_rng(0)
+    a, scales = rng.standard_normal((2, 77), np.float32), rng.standard_normal((5, 3), np.float32)
+    codes, zeros = rng.integers(0, 16, (5, 3, 32), np.uint8), rng.integers(0, 16, (5, 4), np.uint8)
+    packed = {name: x[..., ::2] | x[..., 1::2] << 4 for name, x in [("B", codes), ("zero_points", zeros)]}
+    y = compute(NBITS, {"A": a, "scales": scales, **packed}, "K=77", "N=5", "block_size=32")
+    b = ((codes.astype(float) - zeros[:, :3, None]) * scales[..., None]).reshape(5, 96)
+    np.testing.assert_allclose(y, a @ b[:, :77].T, atol=1e-4)
+
+
+def layer(name, m, dtype="float16", out_dtype=None, **options):
+    """Several tiles, and several steps for a team, with ragged edges."""
+    k = 288 if GGML.get(name, [32])[0] == 32 else 512
+    inputs, attrs = weights(random.Random(name), name, dtype, 1, 35, k, **options)
+    inputs["a"] = normal(1, m, k, dtype=dtype)
+    return case(inputs, {"out": blank(1, m, 35, dtype=out_dtype or dtype)}, name, attrs=attrs)
+
+
+# Each format on one variant, and on all of them in the full run.
+@pytest.mark.parametrize(
+    ("name", "variant"),
+    [
+        pytest.param(name, variant, marks=[] if i % 3 == j else FULL)
+        for i, name in enumerate(FORMATS)
+        for j, variant in enumerate(VARIANTS)
+    ],
+)
+def test_matmul_takes_every_format(check, tmp_path, name, variant):
+    path = write_cases(tmp_path, "matmul", layer(name, 1 if variant == "rows" else 67))
+    assert check(path, variant, "dawn", skips=[]) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"), [("mxfp4", 2.0**100), ("mxfp4", 2.0**-100), ("q8_0", 2**15), ("q8_0", 2**-22)]
+)
+def test_weights_outside_f16_survive_the_matrix_units(check, tmp_path, name, scale):
+    path = write_cases(tmp_path, "matmul", layer(name, 20, out_dtype="float32", scale=scale))
+    assert check(path, "matrix", "dawn", skips=[]) == 1
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_matmul_nbits(check, variant):
+    assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits_float_zero_points,no_k") >= 3
+
+
+def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
+    path = write_cases(tmp_path, "matmul", layer("q4_0", 67))
+    assert check(path, "matrix", "dawn, checked", "--set", "tile_m=64,subgroups_m=4,depth=64,teams=2", skips=[]) == 1
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 8))])
+@pytest.mark.parametrize(("op", "variant"), [*(("matmul", variant) for variant in VARIANTS), ("gather", "plain")])
+def test_random_cases(check, tmp_path, op, variant, seed):
+    """With a limit on bindings that cuts the larger ones into pieces."""
+    rng = random.Random(f"{op} {variant} {seed}")
+    dtype, setups = ("float16", MATRIX_SETUPS) if variant == "matrix" else (None, list(SETUPS))
+    path = write_cases(tmp_path, op, *(random_case(rng, f"quantized_{op}", f"case {i}", dtype) for i in range(3)))
+    assert check(path, variant, rng.choice(setups), "--binding-limit", 16388, skips=["cannot be split"]) >= 2
+
+
+def linear(k, row_bytes, **more):
+    return {"a": normal(1, k), "b": random_bytes(2, row_bytes), **more}
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attrs", "sentence"),
+    [
+        ("matmul", linear(40, 18), {"b_format": "q4_0"}, "k is 40, but a row of q4_0 holds a multiple of 32 values"),
+        ("matmul", linear(32, 20), {"b_format": "q4_0"}, "b has shape [2, 20], but must be [1, 2, 18]"),
+        ("matmul", linear(32, 18), {"b_format": "q4_0", "block_size": 32}, "block_size is set, but b_format is q4_0"),
+        ("matmul", linear(32, 18), {"b_format": "q4_0", "b_strides": [0, 36, 2]}, "b_strides ends in 2"),
+        ("matmul", linear(32, 16), {"b_format": "uint4"}, "the input scales is missing"),
+        ("matmul", linear(48, 24), {"b_format": "uint4", "block_size": 48}, "block_size is 48, but must be a power"),
+        (NBITS, linear(32, 16), {"K": 32, "N": 2, "bits": 3, "block_size": 32}, "bits is 3, but must be 2, 4 or 8"),
+        (NBITS, linear(32, 16), {"K": 32, "N": 2, "block_size": 32}, "b has shape [2, 16], but must be [2, 1, 16]"),
+        ("decode_blocks", {"blocks": random_bytes(19)}, {"format": "q4_0"}, "a multiple of 18] for q4_0"),
+        ("decode_blocks", {"blocks": random_bytes(18)}, {}, "the option format is missing"),
+        ("encode_blocks", {"x": normal(33)}, {"format": "q8_0"}, "columns is 33, but a row of q8_0 holds"),
+        ("encode_blocks", {"x": normal(256)}, {"format": "q4_k"}, "must be one of q4_0, q5_0, q8_0, mxfp4"),
+    ],
+)
+def test_bad_input(wgflash, tmp_path, op, inputs, attrs, sentence):
+    assert sentence in refusal(wgflash("check", write_cases(tmp_path, op, case(inputs, attrs=attrs)), check=False))
+
+
+def test_group_indices_are_skipped(wgflash, tmp_path):
+    inputs, attrs = linear(16, 8, g_idx=stated([0] * 16, "int32")), {"K": 16, "N": 2, "block_size": 16}
+    result = wgflash("check", write_cases(tmp_path, NBITS, case(inputs, attrs=attrs)), "--json", check=False)
+    (row,) = json.loads(result.stdout)["cases"]
+    assert row["status"] == "skipped" and "g_idx" in row["message"]
