@@ -20,13 +20,16 @@ typedef struct lab_inputs {
     lab_input slots[WGF_MAX_SLOTS];
 } lab_inputs;
 
-// A row of an output, to be filled in. Both arrays start as zeros.
+enum { LAB_MEMO_ROWS = 4 };
+
+// A row of an output, to be filled in. `want` and `slack` start as zeros.
 typedef struct lab_row {
     uint32_t slot;
     uint64_t index[WGF_MAX_RANK]; // of its first element
     uint64_t length;
     double *want;
     double *slack; // the error that a right kernel may have, before it rounds to the output's type
+    double *memo;  // LAB_MEMO_ROWS * length values, for work that rows share: zeros at an output's first row, then kept
 } lab_row;
 
 // False if the operator leaves this row alone.

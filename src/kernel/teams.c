@@ -1,0 +1,156 @@
+#include "kernel/teams.h"
+
+#include "base/sizes.h"
+#include "kernel/caps.h"
+
+enum { THREADS, TEAM, NEIGHBOURS, MOST_HELD };
+
+enum { USUAL_RUNS = 2, MOST_RUNS = 8, MOST_THREADS = 512, BUSY_WORKGROUPS = 2048, MOST_PARTS_A_MEMBER = 4 };
+
+const char *const wgf_along_names[] = {"columns", "rows", NULL};
+
+const wgf_knob wgf_teams_knobs[] = {
+    [THREADS] = {"threads", {64, 128, 256, 512, 1024}},
+    [TEAM] = {"team", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}},
+    [NEIGHBOURS] = {"neighbours", {1, WGF_RUN}},
+    [MOST_HELD] = {"most_held", {1, 2, 4, MOST_RUNS}},
+    {0},
+};
+
+static uint64_t columns_of(const wgf_job *job) {
+    const wgf_tensor *x = job->problem->tensors;
+    return x->shape[x->rank - 1];
+}
+
+static uint64_t rows_of(const wgf_job *job) {
+    wgf_tensor leading = job->problem->tensors[0];
+    leading.rank--;
+    return wgf_tensor_elements(&leading);
+}
+
+// Whether the next row is nearer in memory than the next element of a row.
+static bool rows_interleave(const wgf_job *job) {
+    const wgf_tensor *x = job->problem->tensors;
+    uint32_t last = x->rank - 1;
+    return x->shape[last - 1] > 1 && x->strides[last - 1] > 0 && x->strides[last - 1] < x->strides[last];
+}
+
+static bool has_whole_runs(const wgf_tensor *tensor) {
+    uint32_t last = tensor->rank - 1;
+    bool whole = tensor->strides[last] == 1 && tensor->shape[last] % WGF_RUN == 0;
+    for (uint32_t axis = 0; axis < last; axis++)
+        whole = whole && (tensor->shape[axis] == 1 || tensor->strides[axis] % WGF_RUN == 0);
+    return whole;
+}
+
+static uint32_t choose_neighbours(const wgf_job *job) {
+    const wgf_tensor *x = job->problem->tensors;
+    // A run of f32 takes two loads, each of which would use half of every sector.
+    if (x->dtype == WGF_F32) return 1;
+    for (const wgf_tensor *tensor = x; tensor < x + WGF_MAX_SLOTS; tensor++) {
+        if (tensor->dtype && tensor->rank == x->rank && !has_whole_runs(tensor)) return 1;
+    }
+    return WGF_RUN;
+}
+
+// Interleaved rows must share a workgroup, for its loads to take whole lines of the cache.
+static uint32_t least_teams(const wgf_job *job, uint32_t line_elements) {
+    const wgf_tensor *x = job->problem->tensors;
+    return rows_interleave(job) ? (uint32_t)wgf_min(wgf_ceil_pow2(x->shape[x->rank - 2]), line_elements) : 1;
+}
+
+static uint64_t team_for(const wgf_job *job, uint64_t runs_each) {
+    return wgf_ceil_pow2(wgf_ceil_div(columns_of(job), runs_each * WGF_RUN));
+}
+
+static void choose(wgf_job *job, uint64_t runs_each) {
+    uint32_t threads = job->knobs[THREADS] = wgf_usual_threads(job->caps);
+    job->knobs[NEIGHBOURS] = choose_neighbours(job);
+    job->knobs[MOST_HELD] = 4;
+    // A team's every store should fill a sector of the cache, 32 bytes.
+    uint64_t least = job->knobs[NEIGHBOURS] == 1 ? 8 : 4;
+    uint64_t team = wgf_max(team_for(job, runs_each), rows_interleave(job) ? 1 : least);
+    job->knobs[TEAM] = (uint32_t)wgf_min(team, threads / least_teams(job, 32));
+}
+
+void wgf_teams_choose_to_stream(wgf_job *job) {
+    // Smaller teams spend less on meeting, but need many rows to fill a GPU.
+    choose(job, rows_of(job) >= BUSY_WORKGROUPS ? 8 * USUAL_RUNS : USUAL_RUNS);
+}
+
+void wgf_teams_choose_to_hold(wgf_job *job) {
+    choose(job, USUAL_RUNS);
+    if (wgf_teams_held(job) || wgf_is_software(job->caps)) return;
+    // More registers and a larger workgroup cost less than reading the row again.
+    uint64_t team = team_for(job, MOST_RUNS);
+    uint64_t threads = wgf_max(team * least_teams(job, 16), job->knobs[THREADS]);
+    if (threads > wgf_min(MOST_THREADS, job->caps->max_workgroup_size)) return;
+    job->knobs[THREADS] = (uint32_t)threads;
+    job->knobs[TEAM] = (uint32_t)team;
+    job->knobs[MOST_HELD] = MOST_RUNS;
+}
+
+const char *wgf_teams_refuse(const wgf_job *job) {
+    if (job->knobs[TEAM] > job->knobs[THREADS]) return "its team is larger than its workgroup";
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * 2 * job->knobs[THREADS]);
+}
+
+static uint64_t runs_of_a_member(const wgf_job *job) {
+    return wgf_ceil_div(columns_of(job), (uint64_t)job->knobs[TEAM] * WGF_RUN);
+}
+
+uint32_t wgf_teams_held(const wgf_job *job) {
+    uint64_t runs = runs_of_a_member(job);
+    return runs <= job->knobs[MOST_HELD] ? (uint32_t)runs : 0;
+}
+
+static uint64_t workgroups_a_part(const wgf_job *job) {
+    return wgf_ceil_div(rows_of(job), job->knobs[THREADS] / job->knobs[TEAM]);
+}
+
+uint32_t wgf_teams_parts(const wgf_job *job) {
+    if (wgf_teams_held(job) || columns_of(job) == 0) return 1;
+    uint64_t runs = runs_of_a_member(job);
+    uint64_t wanted = wgf_ceil_div(BUSY_WORKGROUPS, workgroups_a_part(job));
+    wanted = wgf_min(wanted, (uint64_t)MOST_PARTS_A_MEMBER * job->knobs[TEAM]);
+    return (uint32_t)wgf_ceil_div(runs, wgf_max(wgf_ceil_div(runs, wanted), USUAL_RUNS));
+}
+
+wgf_tensor wgf_teams_partials(wgf_launches *launches, uint32_t parts) {
+    return wgf_launch_scratch(launches, WGF_I32, (const uint64_t[]){rows_of(launches->job), parts, 2}, 3);
+}
+
+static bool is_contiguous(const wgf_problem *problem) {
+    for (const wgf_tensor *tensor = problem->tensors; tensor < problem->tensors + WGF_MAX_SLOTS; tensor++) {
+        if (tensor->dtype && tensor->strides[tensor->rank - 1] != 1) return false;
+    }
+    return true;
+}
+
+// Short rows are bound by arithmetic, so it pays to leave out the elements that no member has.
+static uint64_t run_length(const wgf_job *job, uint32_t held) {
+    bool is_short = held == 1 && job->knobs[NEIGHBOURS] == 1;
+    return is_short ? wgf_ceil_div(columns_of(job), job->knobs[TEAM]) : WGF_RUN;
+}
+
+wgf_launch *wgf_teams_launch(wgf_launches *launches, const char *shader, uint32_t held, uint32_t parts) {
+    const wgf_job *job = launches->job;
+    const wgf_tensor *x = job->problem->tensors;
+    uint32_t threads = job->knobs[THREADS];
+    wgf_launch *launch = wgf_launch_add(launches, shader, workgroups_a_part(job) * parts, threads);
+    for (uint32_t i = 0; i < launch->operand_count; i++)
+        launch->operands[i].by_elements |= job->knobs[NEIGHBOURS] == 1;
+    wgf_launch_int(launch, "held", held);
+    wgf_launch_int(launch, "run_length", run_length(job, held));
+    wgf_launch_flag(launch, "contiguous", is_contiguous(job->problem));
+    wgf_launch_int(launch, "row_axes", x->rank - 1);
+    wgf_launch_int(launch, "member_stride", rows_interleave(job) ? threads / job->knobs[TEAM] : 1);
+    wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, threads));
+    wgf_launch_u32(launch, "rows", rows_of(job));
+    wgf_launch_u32(launch, "size_z", x->shape[x->rank - 2]);
+    wgf_launch_u32(launch, "size_y", x->rank > 2 ? x->shape[x->rank - 3] : 1);
+    wgf_launch_u32(launch, "columns", columns_of(job));
+    wgf_launch_u32(launch, "parts", parts);
+    wgf_launch_u32(launch, "part_columns", wgf_ceil_div(runs_of_a_member(job), parts) * job->knobs[TEAM] * WGF_RUN);
+    return launch;
+}
