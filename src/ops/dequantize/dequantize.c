@@ -26,8 +26,9 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
 static const wgf_knob knobs[] = {[WGF_THREADS] = {"threads", {64, 128, 256}}, [UNITS] = {"units", {1, 2, 4, 8}}, {0}};
 
 static void choose_knobs(wgf_job *job) {
+    const wgf_linear_desc *d = job->problem->desc;
     wgf_simple_choose_knobs(job);
-    job->knobs[UNITS] = 2;
+    job->knobs[UNITS] = d->out_dtype == WGF_F32 ? 1 : 2;
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
