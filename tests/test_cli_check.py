@@ -148,6 +148,7 @@ def test_every_built_in_bench_case_is_well_formed(wgflash, tmp_path):
     assert "none.so" in result.stderr
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(not PUBLISHED.is_dir(), reason="Hugging Face's case files are not beside this checkout")
 @pytest.mark.parametrize(("command", "file_name"), [("check", "test.json"), ("bench", "bench.json")])
 def test_published_files_are_read_as_they_are(wgflash, command, file_name):
