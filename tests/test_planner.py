@@ -118,7 +118,7 @@ def workgroup_bytes(wgsl):
     def size(name):
         if array := re.fullmatch(r"array<(.*), ([^,<>]*)>", name):
             return size(array[1]) * evaluate(array[2])
-        return 16 if name.startswith("vec4") else {"f32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
+        return 16 if name.startswith("vec4") else {"f32": 4, "u32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
 
     for name, value in re.findall(r"^const (\w+) = ([^;.]*u|[^;.]*[A-Z]);", wgsl, re.MULTILINE):
         constants[name] = evaluate(value)

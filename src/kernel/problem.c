@@ -16,6 +16,11 @@ wgf_tensor *wgf_problem_declare(wgf_problem *problem, uint32_t slot, uint32_t dt
                                 size_t rank) {
     const wgf_field *field = wgf_field_of_strides(problem->op->fields, problem->op->slots[slot].name);
     const uint64_t *given = field ? (const void *)((const char *)problem->desc + field->offset) : NULL;
+    return wgf_problem_declare_strided(problem, slot, dtype, shape, given, rank);
+}
+
+wgf_tensor *wgf_problem_declare_strided(wgf_problem *problem, uint32_t slot, uint32_t dtype, const uint64_t *shape,
+                                        const uint64_t *given, size_t rank) {
     wgf_tensor tensor = {.dtype = dtype, .slot = slot, .rank = (uint32_t)rank};
     uint64_t dense = 1;
     for (size_t axis = rank; axis-- > 0;) {

@@ -34,6 +34,10 @@ void wgf_problem_free(wgf_problem *problem);
 wgf_tensor *wgf_problem_declare(wgf_problem *problem, uint32_t slot, uint32_t dtype, const uint64_t *shape,
                                 size_t rank);
 
+// The same, with strides that are not one field of the desc. As there, 0 means dense; so does NULL for them all.
+wgf_tensor *wgf_problem_declare_strided(wgf_problem *problem, uint32_t slot, uint32_t dtype, const uint64_t *shape,
+                                        const uint64_t *given, size_t rank);
+
 // Lets the problem be cut along `axis`, of `total` steps. A tensor's axis that follows it has a whole multiple of that.
 void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total);
 

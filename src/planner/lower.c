@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A run of 32-bit words: copies that start and end on a multiple of this take the widest path.
+// A run of 32-bit words: a copy that starts on a multiple of this keeps the alignment of what it holds.
 enum { COPY_UNIT = 4 * WGF_RUN };
 
 // Raises the size needed of one of the list's own buffers.

@@ -6,6 +6,6 @@
 #include <string.h>
 
 bool lab_copy_reference(const lab_inputs *inputs, const lab_row *row) {
-    memcpy(row->want, LAB_ROW(inputs, WGF_COPY_X, row->index[0]), row->length * sizeof(double));
+    memcpy(row->want, lab_find(inputs, WGF_COPY_X, row->index), row->length * sizeof(double));
     return true;
 }

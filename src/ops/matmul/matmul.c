@@ -1,8 +1,8 @@
 #include "ops/matmul/matmul.h"
 
-#define DESC wgf_matmul_desc
+#include "ops/activations.h"
 
-static const char *const activation_names[] = {"none", "relu", "gelu", "gelu_tanh", "silu", "relu_squared", NULL};
+#define DESC wgf_matmul_desc
 
 static const wgf_field fields[] = {
     WGF_FLOAT_DTYPE_FIELD(dtype),

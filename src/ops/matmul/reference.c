@@ -1,29 +1,9 @@
 // One row of activation(A B + bias) + residual.
 #include "base/sizes.h"
 #include "lab/blocks.h"
-#include "lab/op.h"
+#include "lab/elementwise.h"
 
 #include <wgflash/ops/matmul.h>
-
-static double activate(uint32_t activation, double x) {
-    double positive = x < 0 ? 0 : x;
-    switch (activation) {
-    case WGF_ACTIVATION_RELU: return positive;
-    case WGF_ACTIVATION_GELU: return x / 2 * erfc(-x / sqrt(2));
-    case WGF_ACTIVATION_GELU_TANH: return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-    case WGF_ACTIVATION_SILU: return x / (1 + exp(-x));
-    case WGF_ACTIVATION_RELU_SQUARED: return positive * positive;
-    default: return x;
-    }
-}
-
-// The error after the activation, given the error before it.
-static double activation_error(uint32_t activation, double x, double error) {
-    if (activation == WGF_ACTIVATION_NONE || activation == WGF_ACTIVATION_RELU) return error;
-    if (activation == WGF_ACTIVATION_RELU_SQUARED) return (2 * fabs(x) + error) * error;
-    // The others are x times a gate from 0 to 1, which takes several operations. Their slope stays below 1.13.
-    return 1.13 * error + 4 * LAB_F32_ERROR * fabs(x);
-}
 
 // Leaves the sums in `want`, and the sums of their terms' magnitudes in `slack`. B is read along its rows either way.
 static void multiply(const lab_inputs *inputs, const lab_row *row) {
@@ -111,8 +91,8 @@ bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
             desc->with_residual ? LAB_AT(inputs, WGF_MATMUL_RESIDUAL, row->index[0], row->index[1], n) : 0;
         double x = row->want[n] + bias, error = (row->slack[n] + fabs(bias)) * lab_sum_error(desc->k);
         error += row->slack[n] * weight_error;
-        row->want[n] = activate(desc->activation, x) + residual;
-        row->slack[n] = activation_error(desc->activation, x, error) + LAB_F32_ERROR * fabs(residual);
+        row->want[n] = lab_activate(desc->activation, x) + residual;
+        row->slack[n] = lab_activation_error(desc->activation, x, error) + LAB_F32_ERROR * fabs(residual);
     }
     return true;
 }

@@ -1,0 +1,38 @@
+#include "lab/elementwise.h"
+
+#include <wgflash/ops/matmul.h>
+
+#include <string.h>
+
+bool lab_has_attr(const lab_call *call, const char *name) {
+    for (size_t i = 0; i < call->source->attr_count; i++) {
+        if (strcmp(call->source->attrs[i].name, name) == 0) return true;
+    }
+    return false;
+}
+
+lab_work lab_count_elementwise(const lab_inputs *inputs) {
+    lab_work work = {0};
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++)
+        work.bytes += lab_bytes(inputs, slot);
+    return work;
+}
+
+double lab_activate(uint32_t activation, double x) {
+    double positive = x < 0 ? 0 : x;
+    switch (activation) {
+    case WGF_ACTIVATION_RELU: return positive;
+    case WGF_ACTIVATION_GELU: return x / 2 * erfc(-x / sqrt(2));
+    case WGF_ACTIVATION_GELU_TANH: return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    case WGF_ACTIVATION_SILU: return x / (1 + exp(-x));
+    case WGF_ACTIVATION_RELU_SQUARED: return positive * positive;
+    default: return x;
+    }
+}
+
+double lab_activation_error(uint32_t activation, double x, double error) {
+    if (activation == WGF_ACTIVATION_NONE || activation == WGF_ACTIVATION_RELU) return error;
+    if (activation == WGF_ACTIVATION_RELU_SQUARED) return (2 * fabs(x) + error) * error;
+    // The others are x times a gate from 0 to 1, which takes several operations. Their slope stays below 1.13.
+    return 1.13 * error + 4 * LAB_F32_ERROR * fabs(x);
+}

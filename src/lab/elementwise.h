@@ -1,0 +1,21 @@
+// What the shapes.c and reference.c of the elementwise operators share.
+#ifndef WGF_LAB_ELEMENTWISE_H
+#define WGF_LAB_ELEMENTWISE_H
+
+#include "lab/op.h"
+
+// Sets a desc's four sizes from a shape of any rank. Leading axes fold into the batch.
+#define LAB_SET_SIZES(desc, shape)                                                                                     \
+    ((desc)->batch = wgf_batch_field(lab_leading(shape, 3)), (desc)->planes = wgf_batch_field(lab_from_end(shape, 3)), \
+     (desc)->rows = lab_from_end(shape, 2), (desc)->columns = lab_from_end(shape, 1))
+
+bool lab_has_attr(const lab_call *call, const char *name);
+
+// Each tensor is read or written once.
+lab_count lab_count_elementwise;
+
+// A wgf_activation of x; and the error after it, given the error before it.
+double lab_activate(uint32_t activation, double x);
+double lab_activation_error(uint32_t activation, double x, double error);
+
+#endif

@@ -1,0 +1,21 @@
+// A gated linear unit's desc from its tensors.
+#include "lab/elementwise.h"
+
+#include <wgflash/ops/glu.h>
+
+static wgf_status infer(lab_call *call, wgf_error *error) {
+    wgf_glu_desc *desc = (wgf_glu_desc *)call->desc;
+    lab_shape out = call->shapes[WGF_GLU_X];
+    WGF_TRY(lab_expect(call, WGF_GLU_GATE, out, error));
+    if (!desc->with_gate) {
+        if (lab_from_end(&out, 1) % 2 != 0) {
+            return lab_wrong_shape(call, WGF_GLU_X, "[..., 2 * columns] when there is no gate", error);
+        }
+        out.sizes[out.rank - 1] /= 2;
+    }
+    LAB_SET_SIZES(desc, &out);
+    call->shapes[WGF_GLU_OUT] = out;
+    return WGF_OK;
+}
+
+const lab_op lab_glu_op = {&wgf_glu_op, infer, lab_count_elementwise, lab_glu_reference, 0};

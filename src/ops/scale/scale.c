@@ -1,0 +1,34 @@
+#include "ops/elementwise/elementwise.h"
+
+#include <wgflash/ops/scale.h>
+
+#define DESC wgf_scale_desc
+
+static const wgf_field fields[] = {
+    WGF_FLOAT_DTYPE_FIELD(dtype),   WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
+    WGF_ELEMENTWISE_FIELDS,         WGF_FLOAT_FIELD(scale),
+    WGF_FLOAT_FIELD(bias),          WGF_STRIDES_FIELD(x_strides),
+    WGF_STRIDES_FIELD(out_strides), {0},
+};
+
+static wgf_status describe(wgf_problem *problem, wgf_error *error) {
+    (void)error;
+    DESC *d = problem->desc;
+    if (!d->out_dtype) d->out_dtype = d->dtype;
+    WGF_DECLARE(problem, WGF_SCALE_X, d->dtype, WGF_ELEMENTWISE_SHAPE(d));
+    WGF_DECLARE(problem, WGF_SCALE_OUT, d->out_dtype, WGF_ELEMENTWISE_SHAPE(d));
+    wgf_elementwise_axes(problem);
+    return WGF_OK;
+}
+
+static void build(const wgf_job *job, wgf_launches *launches) {
+    const DESC *d = job->problem->desc;
+    wgf_launch *launch = wgf_elementwise_launch(launches, "ops/scale/plain.wgsl.jinja", job->problem);
+    wgf_launch_f32(launch, "scale", d->scale);
+    wgf_launch_f32(launch, "bias", d->bias);
+}
+
+static const wgf_variant plain = WGF_SIMPLE_VARIANT("plain", build);
+static const wgf_variant *const variants[] = {&plain, NULL};
+
+const wgf_op wgf_scale_op = {"scale", WGF_OP_SCALE, sizeof(DESC), fields, wgf_x_and_out, describe, variants};
