@@ -1,0 +1,28 @@
+"""The built-in cases of every standard name, and what ai.onnx.MatMul does with shapes that it cannot take."""
+
+from pathlib import Path
+
+import pytest
+from case_files import case, normal, refusal, rows, write_cases
+
+STANDARD = Path(__file__).resolve().parent.parent / "src" / "lab" / "standard"
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in STANDARD.glob("ai.onnx.*/test.json")))
+def test_built_in_cases(wgflash, name):
+    assert {row["status"] for row in rows(wgflash("check", name, "--json"))} == {"passed"}
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "sentence"),
+    [((2, 3), (4, 2), "A has 3 columns, but B has 4 rows"), ((2, 1, 3), (3, 3, 1), "do not broadcast")],
+)
+def test_matmul_refuses_shapes_that_do_not_match(wgflash, tmp_path, a, b, sentence):
+    path = write_cases(tmp_path, "ai.onnx.MatMul", case({"A": normal(*a), "B": normal(*b)}))
+    assert sentence in refusal(wgflash("check", path, check=False))
+
+
+def test_matmul_skips_what_needs_two_batch_axes(wgflash, tmp_path):
+    path = write_cases(tmp_path, "ai.onnx.MatMul", case({"A": normal(2, 1, 1, 3), "B": normal(2, 3, 1)}))
+    (row,) = rows(wgflash("check", path, "--json"))
+    assert row["status"] == "skipped" and "two batch axes" in row["message"]
