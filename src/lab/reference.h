@@ -6,6 +6,7 @@
 #include "kernel/problem.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 // One slot's values, already rounded to its type. Element i of `dense` is number i % period.
 typedef struct lab_input {
@@ -31,6 +32,14 @@ typedef struct lab_row {
     double *slack; // the error that a right kernel may have, before it rounds to the output's type
     double *memo;  // LAB_MEMO_ROWS * length values, for work that rows share: zeros at an output's first row, then kept
 } lab_row;
+
+// Free `want` afterwards, which holds all three arrays. It is NULL if the host is out of memory.
+static inline lab_row lab_row_create(uint32_t slot, uint64_t length) {
+    double *memory = calloc((2 + LAB_MEMO_ROWS) * length, sizeof(double));
+    if (!memory) return (lab_row){0};
+    return (lab_row){
+        .slot = slot, .length = length, .want = memory, .slack = memory + length, .memo = memory + 2 * length};
+}
 
 // False if the operator leaves this row alone.
 typedef bool lab_reference(const lab_inputs *inputs, const lab_row *row);

@@ -186,11 +186,8 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
 // *next_window counts windows on single rows, which come in the order of those rows.
 static wgf_status compare_output(comparison *c, const output *out, size_t *next_window, wgf_error *error) {
     const lab_verifier *verifier = c->verifier;
-    lab_row row = {.slot = out->slot, .length = out->length};
-    row.want = calloc((2 + LAB_MEMO_ROWS) * out->length, sizeof(double));
+    lab_row row = lab_row_create(out->slot, out->length);
     if (!row.want) return wgf_fail_memory(error);
-    row.slack = row.want + out->length;
-    row.memo = row.slack + out->length;
     for (uint64_t number = 0, sample = 0; number < out->rows; number++) {
         if (!verifier->whole) number = sampled_row(out, sample);
         size_t window = verifier->whole ? verifier->layout->tensors[out->slot].buffer : (*next_window)++;

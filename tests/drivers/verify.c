@@ -27,9 +27,8 @@ static void store_output(const lab_verifier *verifier, uint32_t slot, const faul
     uint8_t *buffer = verifier->windows[verifier->layout->tensors[slot].buffer].bytes;
     uint64_t length = call->op->elementwise & (1U << slot) ? 1 : dense->shape[dense->rank - 1];
     for (uint64_t first = 0, index[WGF_MAX_RANK]; first < wgf_tensor_elements(dense); first += length) {
-        lab_row row = {.slot = slot, .length = length, .want = calloc(2 * length, sizeof(double))};
+        lab_row row = lab_row_create(slot, length);
         if (!row.want) abort();
-        row.slack = row.want + length;
         lab_locate(verifier->layout, slot, dense, first, row.index);
         bool written = call->op->reference(verifier->inputs, &row);
         for (uint64_t i = 0; written && i < length; i++) {
