@@ -33,9 +33,9 @@ def run_peer(script: str) -> Report:
 
 
 def rate(case: Report) -> str:
-    if case["name"] == "copy":
-        return f"{case['gbps']:.0f} GB/s"
-    return f"{case['tflops']:.1f} TFLOP/s" if case.get("tflops") else ""
+    if (case.get("tflops") or 0) >= 10:
+        return f"{case['tflops']:.1f} TFLOP/s"
+    return f"{case['gbps']:.0f} GB/s" if case.get("gbps") else ""
 
 
 def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
@@ -44,10 +44,10 @@ def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
         header += [f"{name}, us", f"x {name}"]
     rows = [header, ["---"] * len(header)]
     for case in ours["cases"]:
-        row = [f"`{case['name']}`", case["variant"], f"{case['us']:.0f}", f"{case['spread']:.1%}", rate(case)]
+        row = [f"`{case['name']}`", case["variant"], f"{case['us']:.1f}", f"{case['spread']:.1%}", rate(case)]
         for peer in peers.values():
             us = peer["us"].get(case["name"])
-            row += [f"{us:.0f}", f"{us / case['us']:.2f}"] if us else ["", ""]
+            row += [f"{us:.1f}", f"{us / case['us']:.2f}"] if us else ["", ""]
         rows.append(row)
     print(f"\n{title}\n")
     for row in rows:

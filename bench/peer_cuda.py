@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import torch
 import transformers
-from shapes import ATTENTION, COPY_BYTES, MATMUL_SIDE, MINILM, TEXT_LENGTHS, Attention
+from shapes import ATTENTION, COPY_BYTES, MATMUL_SIDE, MINILM, ROWS_SHAPE, TEXT_LENGTHS, Attention
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -82,6 +82,15 @@ def copy() -> float:
     return gpu_microseconds(lambda: target.copy_(source))
 
 
+def by_rows() -> dict[str, float]:
+    x, y, gain = random(*ROWS_SHAPE), random(*ROWS_SHAPE), random(ROWS_SHAPE[1])
+    return {
+        "softmax": gpu_microseconds(lambda: functional.softmax(x, dim=1)),
+        "rms_norm": gpu_microseconds(lambda: functional.rms_norm(x, gain.shape, gain, 1e-5)),
+        "add": gpu_microseconds(lambda: x + y),
+    }
+
+
 def embed(lengths: list[int]) -> float:
     """From token ids on the host, padded to the longest text, to normalized mean embeddings on the host."""
     config = transformers.BertConfig(**MINILM)
@@ -101,7 +110,7 @@ def embed(lengths: list[int]) -> float:
 def main() -> None:
     with torch.inference_mode():
         times = {name: attention(shape) for name, shape in ATTENTION.items()}
-        times |= {"matmul": matmul(), "copy": copy()}
+        times |= {"matmul": matmul(), "copy": copy()} | by_rows()
         times |= {name: embed(lengths) for name, lengths in TEXT_LENGTHS.items()}
     versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}"
     print(json.dumps({"peer": f"{versions}, on {torch.cuda.get_device_name()}", "us": times}))

@@ -7,7 +7,9 @@ difference, in which the reading cancels.
 import json
 import os
 import statistics
+import sys
 import time
+from functools import partial
 from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -17,7 +19,7 @@ import onnxruntime as ort
 import onnxruntime_ep_webgpu as plugin
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from shapes import ATTENTION, MATMUL_SIDE, Attention
+from shapes import ATTENTION, DEQUANTIZE, MATMUL_SIDE, Q4_BLOCK, Q4_K, Q4_N, Q4_ROWS, ROWS_SHAPE, Attention
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -34,7 +36,8 @@ def one_node_session(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> 
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
         for name, array in feeds.items()
     ]
-    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT16, None) for name in node.output]
+    result_type = TensorProto.FLOAT if node.op_type == "DequantizeLinear" else TensorProto.FLOAT16
+    outputs = [helper.make_tensor_value_info(name, result_type, None) for name in node.output]
     initializers = [numpy_helper.from_array(array, name) for name, array in weights.items()]
     opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
     graph = helper.make_graph([node], node.op_type, inputs, outputs, initializers)
@@ -105,10 +108,43 @@ def matmul(device: Any) -> float:
     return microseconds(device, helper.make_node("MatMul", ["a", "b"], ["y"]), {"a": a}, {"b": b})
 
 
+def matmul_q4(device: Any, rows: int) -> float:
+    blocks = (Q4_N, Q4_K // Q4_BLOCK)
+    weights = {"b": RANDOM.integers(0, 256, (*blocks, Q4_BLOCK // 2), np.uint8), "scales": random(*blocks) / 100}
+    sizes = {"K": Q4_K, "N": Q4_N, "bits": 4, "block_size": Q4_BLOCK}
+    node = helper.make_node("MatMulNBits", ["a", *weights], ["y"], domain="com.microsoft", **sizes)
+    return microseconds(device, node, {"a": random(rows, Q4_K)}, weights)
+
+
+def simple(device: Any, op: str, feeds: Arrays) -> float:
+    return microseconds(device, helper.make_node(op, [*feeds], ["y"]), feeds, {})
+
+
+def dequantize(device: Any, dtype: str, shape: tuple[int, ...], scale_shape: tuple[int, ...]) -> float:
+    x, zero_point = (np.asarray(RANDOM.integers(0, 127, size), dtype) for size in (shape, scale_shape))
+    scale = np.asarray(RANDOM.random(scale_shape), np.float32)
+    return simple(device, "DequantizeLinear", {"x": x, "scale": scale, "zero_point": zero_point})
+
+
 def main() -> None:
     ort.register_execution_provider_library("webgpu", plugin.get_library_path())
     device = next(device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name())
-    times = {name: attention(device, shape) for name, shape in ATTENTION.items()} | {"matmul": matmul(device)}
+    x = random(*ROWS_SHAPE)
+    cases = {
+        **{name: partial(attention, device, shape) for name, shape in ATTENTION.items()},
+        "matmul": partial(matmul, device),
+        **{name: partial(matmul_q4, device, rows) for name, rows in Q4_ROWS.items()},
+        "softmax": partial(simple, device, "Softmax", {"x": x}),
+        "rms_norm": partial(simple, device, "RMSNormalization", {"x": x, "gain": random(ROWS_SHAPE[1])}),
+        "add": partial(simple, device, "Add", {"a": x, "b": x[::-1].copy()}),
+        **{name: partial(dequantize, device, *case) for name, case in DEQUANTIZE.items()},
+    }
+    times = {}
+    for name, time_case in cases.items():
+        try:
+            times[name] = time_case()
+        except Exception as error:  # its errors have no narrower base, and one case should not cost the others
+            print(f"{name}: {error}", file=sys.stderr)
     print(json.dumps({"peer": f"ONNX Runtime {ort.__version__} with its WebGPU plug-in", "us": times}))
 
 

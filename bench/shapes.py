@@ -22,5 +22,12 @@ ATTENTION = {
 MATMUL_SIDE = 4096
 COPY_BYTES = 2**30
 
+ROWS_SHAPE = (16384, 4096)  # of softmax, rms_norm and add
+Q4_ROWS = {"matmul_q4_m1": 1, "matmul_q4_m1024": 1024}
+Q4_K, Q4_N, Q4_BLOCK = 4096, 14336, 32
+
+# The input's type and shape, and its scale's shape.
+DEQUANTIZE = {"dequantize": ("uint8", (8192, 8192), ()), "dequantize_odd": ("int8", (8, 512, 2050), (512,))}
+
 TEXT_LENGTHS = {"embed_batch": [16 + 97 * i % 241 for i in range(256)], "embed_one": [16]}
 MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
