@@ -131,6 +131,12 @@ def test_matmul_nbits(check, variant):
     assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits_float_zero_points,no_k") >= 3
 
 
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_quantized_matmul_gives_the_same_bits_100_times(check, tmp_path, variant):
+    repeated = {**layer("q4_0", 1 if variant == "rows" else 67), "wgflash": {"repeats": 100}}
+    assert check(write_cases(tmp_path, "matmul", repeated), variant, "dawn", skips=[]) == 1
+
+
 def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
     path = write_cases(tmp_path, "matmul", layer("q4_0", 67))
     assert check(path, "matrix", "dawn, checked", "--set", "tile_m=64,subgroups_m=4,depth=64,teams=2", skips=[]) == 1

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from case_files import case, normal, refusal, rows, write_cases
+from case_files import case, normal, refusal, rows, stated, write_cases
 
 STANDARD = Path(__file__).resolve().parent.parent / "src" / "lab" / "standard"
 
@@ -26,3 +26,16 @@ def test_matmul_skips_what_needs_two_batch_axes(wgflash, tmp_path):
     path = write_cases(tmp_path, "ai.onnx.MatMul", case({"A": normal(2, 1, 1, 3), "B": normal(2, 3, 1)}))
     (row,) = rows(wgflash("check", path, "--json"))
     assert row["status"] == "skipped" and "two batch axes" in row["message"]
+
+
+def test_matmul_skips_integers(wgflash, tmp_path):
+    ones = stated([[1]], "int32")
+    (row,) = rows(wgflash("check", write_cases(tmp_path, "ai.onnx.MatMul", case({"A": ones, "B": ones})), "--json"))
+    assert row["status"] == "skipped" and "i32" in row["message"]
+
+
+def test_a_row_too_long_for_the_reference_is_refused_at_once(wgflash, tmp_path):
+    factors = {"A": normal(1, 0, dtype="float16"), "B": normal(0, 2**30, dtype="float16")}
+    assert "only 4 GiB" in refusal(
+        wgflash("check", write_cases(tmp_path, "ai.onnx.MatMul", case(factors)), check=False)
+    )

@@ -92,7 +92,7 @@ void wgf_teams_choose_to_hold(wgf_job *job) {
 
 const char *wgf_teams_refuse(const wgf_job *job) {
     if (job->knobs[TEAM] > job->knobs[THREADS]) return "its team is larger than its workgroup";
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * 2 * job->knobs[THREADS]);
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * 4 * job->knobs[THREADS]);
 }
 
 static uint64_t runs_of_a_member(const wgf_job *job) {

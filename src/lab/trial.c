@@ -81,6 +81,13 @@ static attempt *standing(lab_trial *trial) {
 
 static wgf_status check_memory(const lab_call *call, const lab_layout *layout, wgf_error *error) {
     uint64_t bytes = wgf_add_sat(layout->bytes, lab_inputs_bytes(call));
+    // The reference fills two doubles for each element of an output's row.
+    for (uint32_t slot = 0; call->op->core->slots[slot].name; slot++) {
+        const wgf_tensor *out = &call->problem.stored[slot];
+        if (!lab_call_writes(call, slot) || wgf_tensor_elements(out) == 0 || (call->op->elementwise >> slot & 1))
+            continue;
+        bytes = wgf_add_sat(bytes, 2 * sizeof(double) * out->shape[out->rank - 1]);
+    }
     if (bytes <= LAB_MOST_BYTES) return WGF_OK;
     return lab_invalid(call, error, "its tensors need at least %.3g GiB, but a case may take only %u GiB",
                        ldexp((double)bytes, -30), (unsigned)(LAB_MOST_BYTES >> 30));

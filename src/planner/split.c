@@ -37,6 +37,7 @@ static bool fits(const wgf_problem *problem, const wgf_problem *first, uint32_t 
 
     const wgf_slot *slots = problem->op->slots;
     if (!slots[slot].output) return bytes <= wgf_binding_limit(caps);
+    if (wgf_tensor_elements(tensor) > UINT32_MAX) return false; // packed ones can be, and shaders count in 32 bits
     // Outputs that lie close together share a binding, and unlike inputs cannot be copied out of the way.
     for (uint32_t other = 0; slots[other].name; other++) {
         if (other == slot || !slots[other].output || !wgf_same_buffer(&views[slot], &views[other])) continue;

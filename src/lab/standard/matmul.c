@@ -44,6 +44,10 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     WGF_TRY(lab_read_attrs(call->source, no_fields, NULL, error));
     WGF_TRY(lab_need(call, A, 1, LAB_MAX_RANK, "[k] or [..., m, k]", error));
     WGF_TRY(lab_need(call, B, 1, LAB_MAX_RANK, "[k] or [..., k, n]", error));
+    if (!wgf_dtype_is_float(call->given[A]->dtype)) {
+        return wgf_fail(error, WGF_UNSUPPORTED, "%s: wgflash does not multiply matrices of %s", call->source->op,
+                        wgf_dtype_names[call->given[A]->dtype]);
+    }
     const lab_shape *a = &call->shapes[A], *b = &call->shapes[B];
     wgf_matmul_desc *desc = (wgf_matmul_desc *)call->desc;
     uint32_t m = desc->m = lab_from_end(a, 2);

@@ -47,7 +47,7 @@ static void choose_knobs(wgf_job *job) {
 }
 
 static const char *refuse(const wgf_job *job) {
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], job->knobs[THREADS] * sizeof(float));
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], 2 * sizeof(float) * job->knobs[THREADS]);
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {

@@ -9,17 +9,23 @@ static double to_float8(const wgf_linear_desc *desc, double steps) {
     return desc->out_dtype == WGF_E5M2 ? copysign(INFINITY, steps) : NAN;
 }
 
+// A large number keeps f16's digits, but not its range.
+static double to_precision(const wgf_linear_desc *desc, double x) {
+    if (desc->precision != WGF_F16 || !isfinite(x) || fabs(x) < 0x1p15) return lab_round(desc->precision, x);
+    return ldexp(lab_round(WGF_F16, ldexp(x, -ilogb(x))), ilogb(x));
+}
+
 bool lab_quantize_reference(const lab_inputs *inputs, const lab_row *row) {
     const wgf_linear_desc *desc = inputs->desc;
     for (uint64_t i = 0; i < row->length; i++) {
-        double x = lab_round(desc->precision, LAB_AT(inputs, WGF_LINEAR_X, row->index[0], row->index[1], i));
-        double scale = lab_round(desc->precision, lab_linear_parameter(inputs, WGF_LINEAR_SCALE, row, i));
+        double x = to_precision(desc, LAB_AT(inputs, WGF_LINEAR_X, row->index[0], row->index[1], i));
+        double scale = to_precision(desc, lab_linear_parameter(inputs, WGF_LINEAR_SCALE, row, i));
         double zero = lab_linear_parameter(inputs, WGF_LINEAR_ZERO_POINT, row, i);
-        double steps = lab_round(desc->precision, x / scale);
+        double steps = to_precision(desc, x / scale);
         if (wgf_dtype_is_integer(desc->out_dtype)) {
             row->want[i] = isnan(steps) ? zero : lab_round(desc->out_dtype, rint(steps) + zero);
         } else if (desc->out_dtype == WGF_E2M1) {
-            row->want[i] = lab_round(WGF_E2M1, lab_round(desc->precision, steps + zero));
+            row->want[i] = lab_round(WGF_E2M1, to_precision(desc, steps + zero));
         } else {
             row->want[i] = to_float8(desc, steps);
         }
