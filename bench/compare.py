@@ -61,16 +61,23 @@ def main() -> int:
     arguments = parser.parse_args()
 
     bench = [arguments.program.resolve(), "bench", "--suite", "headline", "--json"]
+    reports: dict[str, Report] = {}
+
+    def keep(name: str, report: Report) -> Report:
+        """Saves after each part, so that a run that is cut short keeps what it measured."""
+        reports[name] = report
+        if arguments.output:
+            arguments.output.write_text(json.dumps(reports, indent=1) + "\n")
+        return report
+
     try:
-        native = run_for_json(*bench)
-        browser = run_for_json(*bench, *BROWSER_OPTIONS, "--filter", ",".join([*ATTENTION, "matmul"]))
+        native = keep("native", run_for_json(*bench))
+        browser = keep("browser", run_for_json(*bench, *BROWSER_OPTIONS, "--filter", ",".join([*ATTENTION, "matmul"])))
     except (OSError, subprocess.CalledProcessError) as error:
         print(f"compare.py: {error}", file=sys.stderr)
         return 1
-    cuda, onnx_runtime = run_peer("peer_cuda.py"), run_peer("peer_onnxruntime.py")
-    if arguments.output:
-        everything = {"native": native, "browser": browser, "cuda": cuda, "onnxruntime": onnx_runtime}
-        arguments.output.write_text(json.dumps(everything, indent=1) + "\n")
+    cuda = keep("cuda", run_peer("peer_cuda.py"))
+    onnx_runtime = keep("onnxruntime", run_peer("peer_onnxruntime.py"))
 
     print(f"wgflash: {native['device']}\nCUDA: {cuda['peer']}\nORT: {onnx_runtime['peer']}")
     print_table("Native. A ratio above 1 means that wgflash is faster.", native, {"CUDA": cuda, "ORT": onnx_runtime})

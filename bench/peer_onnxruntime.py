@@ -143,6 +143,7 @@ def main() -> None:
     for name, time_case in cases.items():
         try:
             times[name] = time_case()
+            print(f"{name}: {times[name]:.1f} us", file=sys.stderr, flush=True)
         except Exception as error:  # its errors have no narrower base, and one case should not cost the others
             print(f"{name}: {error}", file=sys.stderr)
     print(json.dumps({"peer": f"ONNX Runtime {ort.__version__} with its WebGPU plug-in", "us": times}))
