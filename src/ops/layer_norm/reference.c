@@ -22,9 +22,10 @@ bool lab_layer_norm_reference(const lab_inputs *inputs, const lab_row *row) {
     double mean = 0, magnitude = 0, variance = 0;
     for (uint32_t i = 0; i < desc->columns; i++) {
         double s = sum_at(inputs, number, i);
-        mean += s / desc->columns;
+        mean += s;
         magnitude += fabs(s) / desc->columns;
     }
+    if (desc->columns > 0) mean /= desc->columns; // last, so that a constant row's is exact
     for (uint32_t i = 0; i < desc->columns; i++)
         variance += pow(sum_at(inputs, number, i) - mean, 2) / desc->columns;
     double deviation = sqrt(variance + desc->epsilon), sum_error = lab_sum_error(desc->columns);
