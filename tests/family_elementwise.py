@@ -65,7 +65,7 @@ def glu(rng, dtype):
 def cast(rng, dtype):
     shape, padding = any_shape(rng), rng.choice([1, 4, 8])
     out = blank(*shape[:2], *(n + -n % padding for n in shape[2:]), dtype=rng.choice(FLOATS))
-    attrs = {"scale": rng.choice([0, 0.1, 1024]), "padding": padding}
+    attrs = {"scale": rng.choice([1, 0.1, 1024]), "padding": padding}
     return with_strides(rng, {"x": normal(*shape, dtype=dtype)}, out, attrs)
 
 

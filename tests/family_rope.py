@@ -22,7 +22,7 @@ def rope(rng, dtype):
         rows = [12] if "positions" in inputs else [rng.choice([1, batch]), tokens]
         inputs |= {name: normal(*rows, pairs, dtype=dtype) for name in ("cos", "sin")}
     else:
-        attrs |= {"freq_base": rng.choice([0, 100, 5e5]), "freq_scale": rng.choice([0, 0.25, 9])}
+        attrs |= {"freq_base": rng.choice([0, 100, 5e5]), "freq_scale": rng.choice([1, 0.25, 9])}
         if chance(rng):
             attrs |= {"ext_factor": rng.choice([0.5, 1]), "original_context": 4096, "attn_factor": 1.5}
         if chance(rng):

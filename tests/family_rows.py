@@ -25,7 +25,7 @@ def softmax(rng, dtype):
     batch, heads = rng.choice([1, 2, 4]), rng.choice([1, 3, 4, 6])
     shape = batch, heads, rows, columns
     inputs = {"x": {**normal(*shape, dtype=dtype), "scale": rng.choice([1, 5, 100])}}
-    attrs = {"along": along, "scale": rng.choice([0, 0.125, -1.7]), **maybe_strides(rng, 4, x=shape, out=shape)}
+    attrs = {"along": along, "scale": rng.choice([1, 0.125, -1.7]), **maybe_strides(rng, 4, x=shape, out=shape)}
     if chance(rng):
         repeated = (rng.choice([n for n in range(1, total + 1) if total % n == 0]) for total in (batch, heads))
         inputs["mask"] = normal(*repeated, rows + rng.choice([0, 3]), columns, dtype=rng.choice(["float16", "float32"]))

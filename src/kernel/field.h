@@ -8,7 +8,7 @@ typedef enum wgf_field_type {
     WGF_FIELD_SIZE,    // uint32_t, from `least` to `most`
     WGF_FIELD_FLAG,    // uint32_t, 0 or 1
     WGF_FIELD_ENUM,    // uint32_t, from `least` to `most`, named by `names`
-    WGF_FIELD_FLOAT,   // float, finite
+    WGF_FIELD_FLOAT,   // float, finite. `least` is 1 if its default takes the place of a 0 that would make sense
     WGF_FIELD_STRIDES, // uint64_t[most]
 } wgf_field_type;
 
@@ -42,6 +42,7 @@ static inline uint32_t wgf_batch_field(uint32_t size) {
 #define WGF_FLOAT_DTYPE_FIELD(field) WGF_ENUM_FIELD(field, wgf_dtype_names, WGF_F32, WGF_BF16)
 #define WGF_OPTIONAL_FLOAT_DTYPE_FIELD(field) WGF_ENUM_FIELD(field, wgf_dtype_names, 0, WGF_BF16)
 #define WGF_FLOAT_FIELD(field) {#field, WGF_FIELD_FLOAT, offsetof(DESC, field), 0, 0, NULL}
+#define WGF_NONZERO_FLOAT_FIELD(field) {#field, WGF_FIELD_FLOAT, offsetof(DESC, field), 1, 0, NULL}
 #define WGF_STRIDES_FIELD(field) \
     {#field, WGF_FIELD_STRIDES, offsetof(DESC, field), 0, sizeof((DESC *)0)->field / sizeof(uint64_t), NULL}
 // clang-format on

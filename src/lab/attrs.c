@@ -111,3 +111,19 @@ wgf_status lab_confirm_attrs(const lab_case *source, const wgf_field *fields, co
     }
     return WGF_OK;
 }
+
+wgf_status lab_refuse_lost_zeros(const lab_case *source, const wgf_field *fields, const void *settled,
+                                 wgf_error *error) {
+    for (size_t i = 0; i < source->attr_count; i++) {
+        const lab_attr *attr = &source->attrs[i];
+        const wgf_field *field = wgf_field_find(fields, attr->name);
+        if (field->type != WGF_FIELD_FLOAT || field->least == 0 || strtof(attr->value, NULL) != 0) continue;
+        float found = 0;
+        memcpy(&found, (const char *)settled + field->offset, sizeof found);
+        if (found == 0) continue;
+        return wgf_fail(error, WGF_INVALID,
+                        "%s: %s is %s, but a desc takes 0 for the default, %g: give another value, or none", source->op,
+                        attr->name, attr->value, found);
+    }
+    return WGF_OK;
+}

@@ -130,6 +130,8 @@ wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *erro
     if (source->skip) return wgf_fail(error, WGF_UNSUPPORTED, "%s", source->skip);
     wgf_status status = make_desc(call, error);
     if (status == WGF_OK) status = wgf_problem_init(&call->problem, call->op->core, call->desc, error);
+    if (status == WGF_OK && !call->standard)
+        status = lab_refuse_lost_zeros(source, call->op->core->fields, call->problem.desc, error);
     for (uint32_t slot = 0; call->op->core->slots[slot].name && status == WGF_OK; slot++)
         status = confirm_slot(call, slot, error);
     if (status != WGF_OK) lab_call_free(call);

@@ -9,7 +9,7 @@ static const wgf_field fields[] = {
     WGF_FLOAT_DTYPE_FIELD(dtype),
     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
     WGF_ELEMENTWISE_FIELDS,
-    WGF_FLOAT_FIELD(scale),
+    WGF_NONZERO_FLOAT_FIELD(scale),
     WGF_RANGE_FIELD(padding, 0, 65536),
     WGF_STRIDES_FIELD(x_strides),
     WGF_STRIDES_FIELD(out_strides),

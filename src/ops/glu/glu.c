@@ -13,8 +13,8 @@ static const wgf_field fields[] = {
     WGF_ELEMENTWISE_FIELDS,
     WGF_FLAG_FIELD(with_gate),
     WGF_FLAG_FIELD(swapped),
-    WGF_FLOAT_FIELD(alpha),
-    WGF_FLOAT_FIELD(limit),
+    WGF_NONZERO_FLOAT_FIELD(alpha),
+    WGF_NONZERO_FLOAT_FIELD(limit),
     WGF_RANGE_FIELD(reserved, 0, 0),
     WGF_STRIDES_FIELD(x_strides),
     WGF_STRIDES_FIELD(out_strides),
@@ -50,8 +50,8 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
     WGF_TRY(check_options(problem, d, error));
     if (!d->out_dtype) d->out_dtype = d->dtype;
-    if (d->alpha == 0) d->alpha = 1.702F;
-    if (d->limit == 0) d->limit = 7;
+    if (d->kind == WGF_GLU_SWIGLU_OAI && d->alpha == 0) d->alpha = 1.702F;
+    if (d->kind == WGF_GLU_SWIGLU_OAI && d->limit == 0) d->limit = 7;
     if (d->with_gate) {
         WGF_DECLARE(problem, WGF_GLU_X, d->dtype, WGF_ELEMENTWISE_SHAPE(d));
         WGF_DECLARE(problem, WGF_GLU_GATE, d->dtype, WGF_ELEMENTWISE_SHAPE(d));

@@ -10,7 +10,7 @@ static const wgf_field fields[] = {
     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(gain_dtype),
     WGF_SIZE_FIELD(rows),
     WGF_SIZE_FIELD(columns),
-    WGF_FLOAT_FIELD(epsilon),
+    WGF_NONZERO_FLOAT_FIELD(epsilon),
     WGF_FLAG_FIELD(with_gain),
     WGF_FLAG_FIELD(with_residual),
     WGF_FLAG_FIELD(with_sum),

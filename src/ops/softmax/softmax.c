@@ -17,7 +17,7 @@ static const wgf_field fields[] = {
     WGF_SIZE_FIELD(rows),
     WGF_SIZE_FIELD(columns),
     WGF_ENUM_FIELD(along, wgf_along_names, 0, WGF_ALONG_ROWS),
-    WGF_FLOAT_FIELD(scale),
+    WGF_NONZERO_FLOAT_FIELD(scale),
     WGF_FLOAT_FIELD(max_bias),
     WGF_FLAG_FIELD(with_mask),
     WGF_FLAG_FIELD(with_sinks),
