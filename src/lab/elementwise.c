@@ -23,7 +23,8 @@ double lab_activate(uint32_t activation, double x) {
     switch (activation) {
     case WGF_ACTIVATION_RELU: return positive;
     case WGF_ACTIVATION_GELU: return x / 2 * erfc(-x / sqrt(2));
-    case WGF_ACTIVATION_GELU_TANH: return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    // (1 + tanh(u)) / 2 is written as sigmoid(2 u), which does not cancel in the tail.
+    case WGF_ACTIVATION_GELU_TANH: return x / (1 + exp(-2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
     case WGF_ACTIVATION_SILU: return x / (1 + exp(-x));
     case WGF_ACTIVATION_RELU_SQUARED: return positive * positive;
     default: return x;
