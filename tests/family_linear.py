@@ -9,7 +9,6 @@ INTEGERS = {
     for bits in (2, 4, 8, 16)
 }
 SMALL_FLOATS = ["float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float4e2m1"]
-PACKED = ["int2", "uint2", "int4", "uint4", "float4e2m1"]
 
 
 def codes(shape, dtype):
@@ -19,7 +18,7 @@ def codes(shape, dtype):
     return {**blank(*shape, dtype=dtype), "dist": "randint", "min": least, "max": most}
 
 
-def linear(rng, dtype, wide_slot, narrow_slot):
+def linear(rng, dtype):
     """What both operators share: x's shape, the quantized type, the scale and zero point, and the attributes."""
     quantized = rng.choice([*INTEGERS, *SMALL_FLOATS])
     shape = [rng.randint(1, 4), *rng.choice([(size(rng, 40), size(rng, 150)), (size(rng, 2500), 1)])]
@@ -32,19 +31,20 @@ def linear(rng, dtype, wide_slot, narrow_slot):
         inputs["scale"] = {**normal(*scales, dtype="float8e8m0"), "scale": 0.1, "offset": 0.75}
     if chance(rng):
         inputs["zero_point"] = codes(scales, quantized)
-    for slot in [wide_slot] if quantized in PACKED else [wide_slot, narrow_slot]:
-        if chance(rng, 0.15):
-            attrs[f"{slot}_strides"] = padded_strides(rng, shape, 3)
+    scale_shape = scales if "block_size" in attrs else [1, *scales, 1]
+    for slot, sizes in {"x": shape, "out": shape, **dict.fromkeys(inputs, scale_shape)}.items():
+        if chance(rng, 0.1):
+            attrs[f"{slot}_strides"] = padded_strides(rng, sizes, 3)
     return shape, quantized, inputs, attrs
 
 
 def dequantize(rng, dtype):
-    shape, quantized, inputs, attrs = linear(rng, dtype, "out", "x")
+    shape, quantized, inputs, attrs = linear(rng, dtype)
     return {"x": codes(shape, quantized), **inputs}, {"out": blank(*shape, dtype=dtype)}, attrs
 
 
 def quantize(rng, dtype):
-    shape, quantized, inputs, attrs = linear(rng, dtype, "x", "out")
+    shape, quantized, inputs, attrs = linear(rng, dtype)
     x = {**normal(*shape, dtype=dtype), "scale": rng.choice([2, 100])}
     return {"x": x, **inputs}, {"out": blank(*shape, dtype=quantized)}, {**attrs, "unsaturated": rng.randint(0, 1)}
 
@@ -59,6 +59,7 @@ PROBLEMS = [
         for dtype in range(E4M3FN, E2M1 + 1)
     ),
     {"op": "dequantize", "desc": {"dtype": I4, "channels": 2**26 + 3}},
+    {"op": "dequantize", "desc": {"dtype": I4, "channels": 16385, "inner": 8192, "scaling": 2, "block_size": 3}},
     {"op": "quantize", "desc": {"dtype": F32, "scale_dtype": F16, "out_dtype": I4, **BLOCKS}},
     {"op": "quantize", "desc": {"dtype": F16, "out_dtype": I4, "channels": 16385, "inner": 4099, "scaling": 1}},
 ]

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from case_files import blank, case, normal, refusal, rows, stated, write_cases
+from family_linear import codes
 
 PUBLISHED = Path(__file__).resolve().parents[2] / "shared" / "cases" / "hf-kernels" / "ai.onnx.DequantizeLinear"
 QUANTIZE, DEQUANTIZE = "ai.onnx.QuantizeLinear", "ai.onnx.DequantizeLinear"
@@ -102,11 +103,28 @@ FLOATS = {"x": normal(2, 3), "y_scale": normal(1)}
         (DEQUANTIZE, {"x": stated([8], "int4"), "x_scale": normal(1)}, {}, "values[0] is 8"),
         (QUANTIZE, {**FLOATS, "y_zero_point": stated([0], "int8")}, {"output_dtype": 2}, "is i8, but must be u8"),
         (QUANTIZE, FLOATS, {"output_dtype": 6}, "out_dtype is i32, but must be an integer of up to 16 bits"),
-        ("dequantize", {**X, "scale": normal(3)}, {"x_strides": [4, 0, 0]}, "a tensor of i4 must be dense"),
+        ("quantize", {"x": normal(2, 3), "scale": normal(3)}, {"out_strides": [2, 0, 0]}, "overlaps itself"),
     ],
 )
 def test_a_wrong_call_is_refused(wgflash, tmp_path, op, inputs, attrs, sentence):
     assert sentence in refusal(wgflash("check", write_cases(tmp_path, op, case(inputs, attrs=attrs)), check=False))
+
+
+@pytest.mark.parametrize("op", [QUANTIZE, DEQUANTIZE])
+def test_blocked_scales_larger_than_a_binding_are_split(wgflash, tmp_path, op):
+    def blocked(rows, columns, block):
+        scales = (-(-rows // block), columns)
+        x = normal(rows, columns, dtype="float16") if op == QUANTIZE else codes((rows, columns), "int4")
+        side = "y" if op == QUANTIZE else "x"
+        inputs = {
+            "x": x,
+            f"{side}_scale": normal(*scales, dtype="float16"),
+            f"{side}_zero_point": codes(scales, "int4"),
+        }
+        return case(inputs, name=f"{rows}x{columns}", attrs={"axis": 0, "block_size": block})
+
+    path = write_cases(tmp_path, op, blocked(50, 1023, 3), blocked(30001, 1, 5), blocked(7, 5001, 2))
+    assert [row["status"] for row in rows(wgflash("check", path, "--binding-limit", 8196, "--json"))] == ["passed"] * 3
 
 
 def test_one_wrong_nibble_fails(wgflash, tmp_path):

@@ -35,7 +35,7 @@ wgf_tensor *wgf_problem_declare_strided(wgf_problem *problem, uint32_t slot, uin
 }
 
 void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total) {
-    problem->axes[axis] = (wgf_axis){.total = total, .count = total};
+    problem->axes[axis] = (wgf_axis){.total = total, .count = total, .block = 1};
 }
 
 void wgf_tensor_follow(wgf_tensor *tensor, const uint8_t axes[WGF_MAX_RANK]) {

@@ -10,6 +10,7 @@ enum { WGF_MAX_SLOTS = 12, WGF_MAX_AXES = 5 };
 // An axis along which a problem can be cut into pieces, and the part of it that this piece has.
 typedef struct wgf_axis {
     uint64_t total, first, count;
+    uint64_t block; // if a tensor that follows it is shorter, each of its elements serves this many steps
     bool is_summed; // its pieces add to one result, through f32 scratch of an output's shape
 } wgf_axis;
 
@@ -38,7 +39,8 @@ wgf_tensor *wgf_problem_declare(wgf_problem *problem, uint32_t slot, uint32_t dt
 wgf_tensor *wgf_problem_declare_strided(wgf_problem *problem, uint32_t slot, uint32_t dtype, const uint64_t *shape,
                                         const uint64_t *given, size_t rank);
 
-// Lets the problem be cut along `axis`, of `total` steps. A tensor's axis that follows it has a whole multiple of that.
+// Lets the problem be cut along `axis`, of `total` steps. A tensor's axis that follows it has a whole multiple of that,
+// or an element for each `block`.
 void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total);
 
 // Says which axis of the problem each of a tensor's axes follows, from the first on.

@@ -18,7 +18,7 @@ uint32_t wgf_dtype_bytes(uint32_t dtype); // rounded up
 // What `count` neighbouring elements take. Stops at UINT64_MAX.
 uint64_t wgf_elements_bytes(uint32_t dtype, uint64_t count);
 
-// Whether several elements share a byte. Such a tensor is dense.
+// Whether several elements share a byte. Strides still count elements.
 static inline bool wgf_dtype_is_packed(uint32_t dtype) {
     return wgf_dtype_bits(dtype) < 8;
 }

@@ -75,6 +75,12 @@ uint64_t lab_locate(const lab_layout *layout, uint32_t slot, const wgf_tensor *d
            wgf_tensor_index(stored, index[0], index[1], index[2], index[3]) * wgf_dtype_bits(stored->dtype) / 8;
 }
 
+uint64_t lab_place_in_byte(const lab_layout *layout, uint32_t slot, const uint64_t index[WGF_MAX_RANK]) {
+    const wgf_tensor *stored = &layout->call->problem.stored[slot];
+    return wgf_tensor_index(stored, index[0], index[1], index[2], index[3]) %
+           wgf_ceil_div(8, wgf_dtype_bits(stored->dtype));
+}
+
 // Fills `bytes` from an endlessly repeated pattern, starting `phase` bytes into it.
 static void repeat(uint8_t *bytes, uint64_t size, const void *pattern, uint64_t period, uint64_t phase) {
     for (phase %= period; size > 0; phase = 0) {
@@ -85,6 +91,18 @@ static void repeat(uint8_t *bytes, uint64_t size, const void *pattern, uint64_t 
     }
 }
 
+// Elements of under 8 bits that are not dense may each lie anywhere in a byte.
+static void paint_packed(const lab_layout *layout, uint32_t slot, const lab_input *input, lab_range range,
+                         uint8_t *bytes) {
+    const wgf_tensor *dense = &input->dense;
+    for (uint64_t element = 0, index[WGF_MAX_RANK]; element < wgf_tensor_elements(dense); element++) {
+        uint64_t at = lab_locate(layout, slot, dense, element, index);
+        if (at < range.first || at - range.first >= range.size) continue;
+        lab_store_code(dense->dtype, lab_load_code(dense->dtype, input->bytes, element % input->period),
+                       bytes + (at - range.first), lab_place_in_byte(layout, slot, index));
+    }
+}
+
 static void paint_input(const lab_layout *layout, uint32_t slot, const lab_input *input, lab_range range,
                         uint8_t *bytes) {
     const wgf_tensor *dense = &input->dense, *stored = &layout->call->problem.stored[slot];
@@ -92,6 +110,10 @@ static void paint_input(const lab_layout *layout, uint32_t slot, const lab_input
     uint64_t run = 1; // elements that are contiguous in the buffer
     for (uint32_t axis = dense->rank; axis-- > 0 && (dense->shape[axis] == 1 || stored->strides[axis] == run);)
         run *= dense->shape[axis];
+    if (run < count && wgf_dtype_is_packed(dense->dtype)) {
+        paint_packed(layout, slot, input, range, bytes);
+        return;
+    }
     for (uint64_t element = 0; element < count; element += run) {
         uint64_t at = lab_locate(layout, slot, dense, element, index);
         uint64_t first = wgf_max(at, range.first),

@@ -30,4 +30,7 @@ void lab_paint(const lab_layout *layout, const lab_inputs *inputs, lab_range ran
 uint64_t lab_locate(const lab_layout *layout, uint32_t slot, const wgf_tensor *dense, uint64_t element,
                     uint64_t index[WGF_MAX_RANK]);
 
+// How many elements of a packed type would precede that one in its byte; 0 for other types.
+uint64_t lab_place_in_byte(const lab_layout *layout, uint32_t slot, const uint64_t index[WGF_MAX_RANK]);
+
 #endif

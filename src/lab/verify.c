@@ -33,12 +33,6 @@ static output output_of(const lab_verifier *verifier, uint32_t slot) {
     return out;
 }
 
-// The place of element `i` of a row, in elements from the row's first byte: a packed row may start within it.
-static uint64_t place_in_row(const output *out, uint64_t row, uint64_t i) {
-    uint32_t bits = wgf_dtype_bits(out->dtype);
-    return bits < 8 ? row * out->length % (8 / bits) + i : i * out->step;
-}
-
 // The first row, the last, and between them one at random from each equal share of the rows.
 static uint64_t sampled_row(const output *out, uint64_t sample) {
     if (sample == 0) return 0;
@@ -87,8 +81,9 @@ wgf_status lab_verifier_init(lab_verifier *verifier, const lab_layout *layout, c
         for (uint64_t sample = 0, index[WGF_MAX_RANK]; made && sample < out.samples; sample++) {
             uint64_t row = sampled_row(&out, sample),
                      first = lab_locate(layout, slot, out.dense, row * out.length, index);
+            uint64_t elements = lab_place_in_byte(layout, slot, index) + out.length;
             made = add_window(verifier, layout->tensors[slot].buffer, first,
-                              first + wgf_elements_bytes(out.dtype, place_in_row(&out, row, out.length - 1) + 1));
+                              first + wgf_elements_bytes(out.dtype, elements));
         }
     }
     return made ? WGF_OK : wgf_fail_memory(error);
@@ -155,8 +150,9 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
     memset(row->want, 0, out->length * sizeof(double));
     memset(row->slack, 0, out->length * sizeof(double));
     bool written = call->op->reference(c->verifier->inputs, row);
+    uint64_t start = lab_place_in_byte(c->verifier->layout, out->slot, row->index);
     for (uint64_t i = 0; i < out->length; i++) {
-        uint64_t element = number * out->length + i, place = place_in_row(out, number, i);
+        uint64_t element = number * out->length + i, place = start + i * out->step;
         bool unchanged = lab_load_code(out->dtype, after, place) == lab_load_code(out->dtype, before, place);
         double got = lab_load_at(out->dtype, after, place), want = row->want[i], allowed = 0;
         if (given && given->data.kind != LAB_NO_DATA) {
@@ -199,8 +195,9 @@ static wgf_status compare_output(comparison *c, const output *out, size_t *next_
             compare_row(c, out, number, &row, after, expected);
             sample++;
         }
+        uint64_t start = lab_place_in_byte(verifier->layout, out->slot, row.index);
         for (uint64_t i = 0; i < out->length; i++) {
-            uint64_t place = place_in_row(out, number, i);
+            uint64_t place = start + i * out->step;
             lab_store_code(out->dtype, lab_load_code(out->dtype, after, place), expected, place);
         }
     }

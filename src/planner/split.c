@@ -4,6 +4,14 @@
 
 enum { MAX_PIECES = 4096 };
 
+static wgf_tensor slice_along(wgf_tensor tensor, uint32_t i, const wgf_axis *axis) {
+    uint64_t step = tensor.shape[i] / axis->total;
+    if (step > 0) return wgf_tensor_slice(tensor, i, axis->first * step, axis->count * step);
+    // As many blocks as a piece of this length can touch, wherever it starts, so that the first is still the largest.
+    uint64_t first = axis->first / axis->block, count = wgf_ceil_div(axis->count - 1, axis->block) + 1;
+    return wgf_tensor_slice(tensor, i, first, wgf_min(count, tensor.shape[i] - first));
+}
+
 wgf_problem wgf_split_piece(const wgf_problem *problem, const wgf_split *split, uint64_t number) {
     wgf_problem piece = *problem;
     for (uint32_t cut = WGF_MAX_AXES - 1; cut > 0; cut--) {
@@ -16,9 +24,7 @@ wgf_problem wgf_split_piece(const wgf_problem *problem, const wgf_split *split, 
         number /= parts;
         for (wgf_tensor *tensor = piece.tensors; tensor < piece.tensors + WGF_MAX_SLOTS; tensor++) {
             for (uint32_t i = 0; i < tensor->rank; i++) {
-                if (tensor->follows[i] != cut) continue;
-                uint64_t step = tensor->shape[i] / axis->total;
-                *tensor = wgf_tensor_slice(*tensor, i, axis->first * step, axis->count * step);
+                if (tensor->follows[i] == cut && tensor->shape[i] > 0) *tensor = slice_along(*tensor, i, axis);
             }
         }
     }
@@ -31,13 +37,13 @@ static bool fits(const wgf_problem *problem, const wgf_problem *first, uint32_t 
     const wgf_tensor *tensor = &first->tensors[slot];
     uint64_t span = wgf_tensor_span_bytes(tensor);
     if (span == 0) return true;
+    if (span * 8 / wgf_dtype_bits(tensor->dtype) > UINT32_MAX) return false; // shaders count elements in 32 bits
     bool moves = span != wgf_tensor_span_bytes(&problem->tensors[slot]);
     uint64_t alignment = caps->storage_alignment;
     uint64_t bytes = span + (moves ? alignment : wgf_place_of(views[tensor->slot], tensor).offset % alignment);
 
     const wgf_slot *slots = problem->op->slots;
     if (!slots[slot].output) return bytes <= wgf_binding_limit(caps);
-    if (wgf_tensor_elements(tensor) > UINT32_MAX) return false; // packed ones can be, and shaders count in 32 bits
     // Outputs that lie close together share a binding, and unlike inputs cannot be copied out of the way.
     for (uint32_t other = 0; slots[other].name; other++) {
         if (other == slot || !slots[other].output || !wgf_same_buffer(&views[slot], &views[other])) continue;

@@ -9,7 +9,7 @@ enum { WGF_OP_QUANTIZE = 16, WGF_OP_DEQUANTIZE = 17 };
 
 enum {
     WGF_LINEAR_X,          // [outer, channels, inner]
-    WGF_LINEAR_SCALE,      // dense, and shaped as wgf_scaling says
+    WGF_LINEAR_SCALE,      // shaped as wgf_scaling says
     WGF_LINEAR_ZERO_POINT, // like SCALE, but of the quantized type
     WGF_LINEAR_OUT,        // [outer, channels, inner]
 };
@@ -33,7 +33,8 @@ typedef struct wgf_linear_desc {
     uint32_t precision;   // quantize: the float in which it divides. 0: scale_dtype if that is one, or else WGF_F32
     uint32_t unsaturated; // quantize: beyond a float8's range, give an infinity or NaN and not the largest value
     uint32_t reserved;
-    uint64_t x_strides[3], out_strides[3]; // a tensor of under 8 bits an element is dense
+    // Strides count elements, even those of under 8 bits. A view starts at the low bits of its first byte.
+    uint64_t x_strides[3], out_strides[3], scale_strides[3], zero_point_strides[3];
 } wgf_linear_desc;
 
 #define WGF_QUANTIZE(...) (&(wgf_linear_desc){.base = {sizeof(wgf_linear_desc), WGF_OP_QUANTIZE}, __VA_ARGS__}.base)

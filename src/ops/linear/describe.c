@@ -23,6 +23,8 @@ const wgf_field wgf_linear_fields[] = {
     WGF_RANGE_FIELD(reserved, 0, 0),
     WGF_STRIDES_FIELD(x_strides),
     WGF_STRIDES_FIELD(out_strides),
+    WGF_STRIDES_FIELD(scale_strides),
+    WGF_STRIDES_FIELD(zero_point_strides),
     {0},
 };
 
@@ -46,9 +48,10 @@ static void declare_parameters(wgf_problem *problem, uint32_t slot, uint32_t dty
         WGF_DECLARE(problem, slot, dtype, 1, 1, 1);
     } else if (d->scaling == WGF_SCALING_PER_AXIS) {
         WGF_FOLLOW(WGF_DECLARE(problem, slot, dtype, 1, shape[1], 1), 0, WGF_LINEAR_CHANNELS);
-    } else { // a cut between channels may fall within a block, so each piece has all the blocks
+    } else {
+        problem->axes[WGF_LINEAR_CHANNELS].block = d->block_size;
         WGF_FOLLOW(WGF_DECLARE(problem, slot, dtype, shape[0], wgf_ceil_div(shape[1], d->block_size), shape[2]),
-                   WGF_LINEAR_OUTER, 0, WGF_LINEAR_INNER);
+                   WGF_LINEAR_OUTER, WGF_LINEAR_CHANNELS, WGF_LINEAR_INNER);
     }
 }
 
@@ -69,9 +72,7 @@ wgf_status wgf_linear_describe(wgf_problem *problem, wgf_error *error) {
     const wgf_tensor *quantized = &problem->stored[wgf_linear_quantized_slot(problem)];
     declare_parameters(problem, WGF_LINEAR_SCALE, d->scale_dtype);
     if (d->with_zero_point) declare_parameters(problem, WGF_LINEAR_ZERO_POINT, quantized->dtype);
-    if (!wgf_dtype_is_packed(quantized->dtype) || wgf_linear_is_dense(quantized)) return WGF_OK;
-    return wgf_invalid(problem, error, "%s_strides leave gaps or change the order, but a tensor of %s must be dense",
-                       wgf_linear_slots[quantized->slot].name, wgf_dtype_names[quantized->dtype]);
+    return WGF_OK;
 }
 
 uint32_t wgf_linear_quantized_slot(const wgf_problem *problem) {

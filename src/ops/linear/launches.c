@@ -14,6 +14,8 @@ static uint64_t count_bulk(const wgf_problem *piece) {
     uint64_t count = wgf_tensor_elements(quantized);
     bool is_flat = wgf_linear_is_dense(&piece->tensors[WGF_LINEAR_X]) &&
                    wgf_linear_is_dense(&piece->tensors[WGF_LINEAR_OUT]) &&
+                   wgf_linear_is_dense(&piece->stored[WGF_LINEAR_SCALE]) &&
+                   wgf_linear_is_dense(&piece->stored[WGF_LINEAR_ZERO_POINT]) &&
                    quantized->offset * wgf_dtype_bits(quantized->dtype) % 8 == 0;
     if (!is_flat || (count < LEAST_FOR_TWO && count % BULK_MULTIPLE != 0)) return 0;
     return wgf_round_down(count, BULK_MULTIPLE);
@@ -54,7 +56,8 @@ static wgf_launch *add_launch(wgf_launches *launches, const char *shader, uint64
     wgf_launch_u32(launch, "channels", piece->axes[WGF_LINEAR_CHANNELS].count);
     wgf_launch_u32(launch, "inner", piece->axes[WGF_LINEAR_INNER].count);
     wgf_launch_u32(launch, "block_size", wgf_max(d->block_size, 1));
-    wgf_launch_u32(launch, "first_channel", d->block_size ? piece->axes[WGF_LINEAR_CHANNELS].first : 0);
+    // A piece may start within a block, which is then the first of its scales.
+    wgf_launch_u32(launch, "first_channel", d->block_size ? piece->axes[WGF_LINEAR_CHANNELS].first % d->block_size : 0);
     add_strides(launch, scale_strides, &piece->tensors[WGF_LINEAR_SCALE]);
     view_span(launch, WGF_LINEAR_SCALE, d->scale_dtype == WGF_E8M0 ? WGF_U8 : d->scale_dtype);
     if (d->with_zero_point)
@@ -97,6 +100,7 @@ wgf_launch *wgf_linear_launch_units(wgf_launches *launches, const char *shader, 
 
 wgf_launch *wgf_linear_launch_elements(wgf_launches *launches, const char *shader) {
     static const char *const code_strides[] = {"code_outer", "code_channel", "code_inner"};
+    static const char *const zero_strides[] = {"zero_outer", "zero_block", "zero_inner"};
     const wgf_problem *piece = launches->job->problem;
     uint32_t slot = wgf_linear_quantized_slot(piece);
     uint64_t first = count_bulk(piece), end = wgf_tensor_elements(&piece->tensors[slot]);
@@ -106,5 +110,6 @@ wgf_launch *wgf_linear_launch_elements(wgf_launches *launches, const char *shade
     wgf_launch_u32(launch, "end", end);
     wgf_launch_u32(launch, "code_phase", view_span(launch, slot, WGF_U8));
     add_strides(launch, code_strides, &piece->tensors[slot]);
+    add_strides(launch, zero_strides, &piece->tensors[WGF_LINEAR_ZERO_POINT]);
     return launch;
 }

@@ -9,10 +9,11 @@ static double to_float8(const wgf_linear_desc *desc, double steps) {
     return desc->out_dtype == WGF_E5M2 ? copysign(INFINITY, steps) : NAN;
 }
 
-// A large number keeps f16's digits, but not its range.
+// Rounds once, where lab_round alone would go through an f32. A large number keeps f16's digits, but not its range.
 static double to_precision(const wgf_linear_desc *desc, double x) {
-    if (desc->precision != WGF_F16 || !isfinite(x) || fabs(x) < 0x1p15) return lab_round(desc->precision, x);
-    return ldexp(lab_round(WGF_F16, ldexp(x, -ilogb(x))), ilogb(x));
+    if (!isfinite(x)) return x;
+    double spacing = lab_spacing(desc->precision, x), rounded = rint(x / spacing) * spacing;
+    return desc->precision == WGF_F16 ? rounded : lab_round(desc->precision, rounded);
 }
 
 bool lab_quantize_reference(const lab_inputs *inputs, const lab_row *row) {
