@@ -109,7 +109,8 @@ static void declare_tensors(wgf_problem *problem, const DESC *d) {
     if (d->with_factors) WGF_DECLARE(problem, WGF_ROPE_FACTORS, WGF_F32, pairs);
     for (uint32_t slot = WGF_ROPE_COS; d->with_cos && slot <= WGF_ROPE_SIN; slot++) {
         if (d->with_positions) {
-            WGF_DECLARE(problem, slot, d->cos_dtype, 1, d->table_rows, pairs);
+            wgf_problem_axis(problem, WGF_ROPE_AXIS_TABLE_ROWS, d->table_rows);
+            WGF_FOLLOW(WGF_DECLARE(problem, slot, d->cos_dtype, 1, d->table_rows, pairs), 0, WGF_ROPE_AXIS_TABLE_ROWS);
         } else {
             WGF_FOLLOW(WGF_DECLARE(problem, slot, d->cos_dtype, d->batch, d->tokens, pairs), BATCH, TOKENS);
         }

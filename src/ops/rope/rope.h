@@ -6,7 +6,7 @@
 
 #include <wgflash/ops/rope.h>
 
-enum { WGF_ROPE_AXIS_BATCH = 1, WGF_ROPE_AXIS_TOKENS, WGF_ROPE_AXIS_HEADS };
+enum { WGF_ROPE_AXIS_BATCH = 1, WGF_ROPE_AXIS_TOKENS, WGF_ROPE_AXIS_HEADS, WGF_ROPE_AXIS_TABLE_ROWS };
 
 extern const wgf_variant wgf_rope_plain;
 
