@@ -3,7 +3,7 @@
 from case_files import blank, normal
 from random_cases import chance, padded_strides, size
 
-F32, F16, BF16, I32 = 1, 2, 3, 4
+F32, F16, BF16, I32, U8 = 1, 2, 3, 4, 5
 BROADCAST = -1
 FLOATS = ["float16", "bfloat16", "float32"]
 
@@ -82,7 +82,8 @@ PROBLEMS = [
     problem("binary", columns=2050, batch=3, b_dtype=F32, b_strides=[BROADCAST, BROADCAST, BROADCAST, 0]),
     problem("unary", 1, 2**27 + 3, BF16, activation=2),
     problem("scale", dtype=F32),
-    *(problem("glu", 9, 21, kind=kind) for kind in (2, 3, 5)),
+    *(problem("glu", 9, 21, dtype, kind=kind) for kind, dtype in [(2, F16), (3, BF16), (4, F32)]),
     problem("cast", 1000, 50257, F32, out_dtype=F16, padding=32),
-    *(problem("copy", 8191, 8193, dtype, x_strides=[1, 8191]) for dtype in (F16, I32)),
+    problem("cast", 1, 2**20, padding=128),
+    *(problem("copy", 8191, 8193, dtype, x_strides=[1, 8191]) for dtype in (F16, I32, U8)),
 ]

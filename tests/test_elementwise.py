@@ -34,6 +34,9 @@ def test_every_permutation_of_four_axes(wgflash, tmp_path):
     [
         ("cast", case({"x": normal(2, 70, 101)}, {"out": blank(2, 72, 104)}, attrs={"padding": 4})),
         ("cast", case({"x": normal(4, 3001)}, {"out": blank(4, 3004)}, attrs={"padding": 4})),
+        ("cast", case({"x": normal(1, 4001)}, {"out": blank(64, 4032)}, attrs={"padding": 64})),
+        ("cast", case({"x": normal(2, 30, 5)}, {"out": blank(2, 100, 100)}, attrs={"padding": 100})),
+        ("copy", case({"x": normal(3, 9001, dtype="float8e5m2")}, attrs={"out_strides": [9003, 0]})),
         ("copy", case({"x": normal(70, 131)}, attrs={"x_strides": [1, 70]})),
     ],
 )
@@ -72,6 +75,7 @@ def test_what_we_lack_is_skipped(wgflash, tmp_path, op, inputs, reason):
         ("softmax", {"x": normal(3)}, {"scale": 1e-60}, "but a desc takes 0 for the default, 1:"),
         ("rms_norm", {"x": normal(3)}, {"epsilon": 0}, "epsilon is 0, but a desc takes 0 for the default, 1e-05:"),
         ("cast", {"x": normal(3)}, {"padding": 4}, "must be [..., rows, columns] to be padded"),
+        ("copy", {"x": stated([1, 2], "int4")}, {}, "dtype is i4, but must have 8 bits or more"),
         ("ai.onnx.Add", {"A": normal(2), "B": normal(2, dtype="float16")}, {}, "B is f16, but must be f32"),
         ("ai.onnx.Add", {"A": normal(2), "B": normal(2)}, {"axis": 1}, 'there is no option "axis"'),
         ("ai.onnx.Gelu", {"X": normal(2)}, {"approximate": "erf"}, "must be one of none, tanh"),

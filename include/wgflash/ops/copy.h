@@ -12,7 +12,7 @@ enum { WGF_COPY_X, WGF_COPY_OUT };
 
 typedef struct wgf_copy_desc {
     wgf_desc base;
-    uint32_t dtype; // a floating-point type, or WGF_I32
+    uint32_t dtype; // any of 8 bits or more
     uint32_t rows, columns;
     uint32_t reserved;                                 // 0
     uint64_t x_strides[2], out_strides[2];             // of rows and columns

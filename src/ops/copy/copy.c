@@ -8,8 +8,10 @@
 // The tile of transpose.wgsl.jinja, and the least side of a plane that fills enough of it.
 enum { TILE_COLUMNS = 64, TILE_WORDS = 32, LEAST_SIDE = 16 };
 
+enum { SHARE_BYTES = 16 }; // of bytes.wgsl.jinja
+
 static const wgf_field fields[] = {
-    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_I32),
+    WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_E8M0),
     WGF_SIZE_FIELD(rows),
     WGF_SIZE_FIELD(columns),
     WGF_RANGE_FIELD(reserved, 0, 0),
@@ -26,12 +28,18 @@ static void declare(wgf_problem *problem, uint32_t slot, const uint64_t outer[2]
     const DESC *d = problem->desc;
     const uint64_t shape[] = {WGF_ELEMENTWISE_SHAPE(d)}, strides[] = {outer[0], outer[1], inner[0], inner[1]};
     size_t first = d->batch || d->planes ? WGF_BATCH_AXIS : WGF_ROW_AXIS;
-    wgf_problem_declare_strided(problem, slot, d->dtype, shape + first, strides + first, WGF_MAX_RANK - first);
+    wgf_tensor *tensor =
+        wgf_problem_declare_strided(problem, slot, d->dtype, shape + first, strides + first, WGF_MAX_RANK - first);
+    // Only bits move, so the quantized types share the shaders of others of their size.
+    if (d->dtype > WGF_I32) tensor->dtype = wgf_dtype_bytes(d->dtype) == 2 ? WGF_F16 : WGF_U8;
 }
 
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
-    (void)error;
     const DESC *d = problem->desc;
+    if (wgf_dtype_is_packed(d->dtype)) {
+        return wgf_invalid(problem, error, "dtype is %s, but must have 8 bits or more: copy its bytes as u8",
+                           wgf_dtype_names[d->dtype]);
+    }
     declare(problem, WGF_COPY_X, d->x_outer_strides, d->x_strides);
     declare(problem, WGF_COPY_OUT, d->out_outer_strides, d->out_strides);
     wgf_elementwise_axes(problem);
@@ -56,6 +64,11 @@ static bool arrange_transpose(wgf_folded *folded) {
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_folded folded = wgf_elementwise_fold(job->problem);
+    if (folded.tensors[WGF_COPY_X].dtype == WGF_U8) {
+        wgf_elementwise_grid(launches, "ops/copy/bytes.wgsl.jinja", &folded, folded.shape[WGF_ROW_AXIS],
+                             wgf_ceil_div(folded.shape[WGF_COLUMN_AXIS], SHARE_BYTES), job->knobs[WGF_THREADS]);
+        return;
+    }
     if (!arrange_transpose(&folded)) {
         wgf_elementwise_launch(launches, "ops/copy/plain.wgsl.jinja", job->problem);
         return;
