@@ -63,7 +63,9 @@ def problem(op, dtype, rows, columns, **fields):
 
 PROBLEMS = [
     *(problem("softmax", F32, 64, n, heads=6, with_mask=1, with_sinks=1, max_bias=8) for n in (21, 32768, 262144)),
-    problem("softmax", F16, 2048, 130, heads=256, along=1),
+    *(problem("softmax", F16, rows, 130, heads=256, along=1) for rows in (2047, 2048)),
+    problem("softmax", F32, 4096, 50257),
+    problem("rms_norm", F32, 131072, 21),
     problem("rms_norm", BF16, 65537, 4096, with_gain=1, with_residual=1, with_sum=1),
     problem("layer_norm", F32, 9, 4001, with_mean=1, with_inv_std_dev=1),
     *(problem("reduce", F16, 3000, 50257 if mode == 3 else 100, mode=mode, along=int(mode == 1)) for mode in range(4)),

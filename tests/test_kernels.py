@@ -19,7 +19,9 @@ FULL = pytest.mark.full
 
 PROGRAM = Path(os.environ.get("WGFLASH_BUILD", ROOT / "build")) / "wgflash"
 OPERATORS = json.loads(subprocess.run([PROGRAM, "info", "--json"], capture_output=True, check=True).stdout)["operators"]
-VARIANTS = [(op, variant) for op, variants in OPERATORS.items() for variant in variants]
+# Variants that refuse most of their operator's cases, with the word in the names of those that they take.
+SPECIALISTS = {("softmax", "strips"): "along_"}
+VARIANTS = [(op, variant) for op in OPERATORS for variant in OPERATORS[op] if (op, variant) not in SPECIALISTS]
 
 SETUPS = {
     "dawn": ["--runtime", "dawn"],
@@ -92,6 +94,14 @@ def test_faults_and_a_share_of_the_cases(check, op, variant, setup):
     share = case_names(op)[list(SETUPS).index(setup) :: 12]
     names = {name for name in case_names(op) if name in FAULTS or name in share}
     assert check(op, variant, setup, "--filter", ",".join(names)) >= 3
+
+
+@pytest.mark.parametrize(
+    "setup", ["dawn", "wgpu, bare", *(pytest.param(s, marks=FULL) for s in ("wgpu", "dawn, bare"))]
+)
+@pytest.mark.parametrize(("op", "variant"), SPECIALISTS)
+def test_specialists(check, op, variant, setup):
+    assert check(op, variant, setup, "--filter", SPECIALISTS[op, variant], skips=[]) >= 4
 
 
 @pytest.mark.parametrize("variant", ["matrix", "tiled", pytest.param("plain", marks=FULL)])

@@ -32,11 +32,18 @@ def test_the_published_softmax_benchmarks_run(wgflash):
         ("softmax", "threads=1024,team=1024", "same_bits_100_times"),
         ("softmax", "threads=256,team=32", "along_long_rows"),
         ("softmax", "neighbours=8", "ragged"),
+        ("layer_norm", "turns=2", "gain_and_bias"),
         ("reduce", "threads=256,team=256", "first_of_many_maxima"),
     ],
 )
 def test_other_teams(wgflash, op, knobs, name):
     assert statuses(wgflash("check", op, "--json", "--set", knobs, "--filter", name)) == {"passed"}
+
+
+@pytest.mark.parametrize("limit", [78200, 160000])  # between columns, and between matrices
+def test_strips_in_pieces(wgflash, limit):
+    options = "--variant", "strips", "--filter", "along_rows_that_fold", "--binding-limit", limit
+    assert statuses(wgflash("check", "softmax", "--json", *options)) == {"passed"}
 
 
 @pytest.mark.parametrize("mask_shape", [(2, 4), (4, 12)])
@@ -50,7 +57,9 @@ def test_pieces_keep_their_masks_slopes_and_sinks(wgflash, tmp_path, mask_shape)
     ("op", "wrong", "sentence"),
     [
         ("softmax", case(X, attrs={"max_bias": 8}), "max_bias is 8, but there is no mask"),
-        ("softmax", case(X, attrs={"max_bias": -1}), "max_bias is -1, but must not be negative"),
+        ("softmax", case(X, attrs={"max_bias": -1}), "max_bias is -1, but must be from 0 to 60"),
+        ("softmax", case(X, attrs={"max_bias": 124}), "max_bias is 124, but must be from 0 to 60"),
+        ("softmax", case(X, attrs={"scale": 1e37}), "scale is 1e+37, but must be from -1e+18 to 1e+18"),
         ("softmax", case({**X, "mask": normal(3, 1, 5, 8)}), "mask_batch is 3, but must divide batch, 4"),
         ("softmax", case({**X, "mask": normal(4, 5, 8)}), "mask_heads is 4, but must divide heads, 6"),
         ("softmax", case({**X, "mask": normal(4, 8)}), "mask_rows is 4, but must be at least rows, 5"),

@@ -3,9 +3,10 @@
 #include "base/sizes.h"
 #include "kernel/caps.h"
 
-enum { THREADS, TEAM, NEIGHBOURS, MOST_HELD };
+enum { THREADS, TEAM, NEIGHBOURS, MOST_HELD, MOST_PARTS, TURNS };
 
 enum { USUAL_RUNS = 2, MOST_RUNS = 8, MOST_THREADS = 512, BUSY_WORKGROUPS = 2048, MOST_PARTS_A_MEMBER = 4 };
+enum { TINY_SHARE = 3 }; // elements
 
 const char *const wgf_along_names[] = {"columns", "rows", NULL};
 
@@ -14,6 +15,8 @@ const wgf_knob wgf_teams_knobs[] = {
     [TEAM] = {"team", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}},
     [NEIGHBOURS] = {"neighbours", {1, WGF_RUN}},
     [MOST_HELD] = {"most_held", {1, 2, 4, MOST_RUNS}},
+    [MOST_PARTS] = {"most_parts", {1, 2, 4, 8, 16, 32, BUSY_WORKGROUPS}},
+    [TURNS] = {"turns", {1, 2}},
     {0},
 };
 
@@ -63,24 +66,35 @@ static uint64_t team_for(const wgf_job *job, uint64_t runs_each) {
     return wgf_ceil_pow2(wgf_ceil_div(columns_of(job), runs_each * WGF_RUN));
 }
 
+static uint64_t workgroups_a_part(const wgf_job *job) {
+    return wgf_ceil_div(rows_of(job), job->knobs[THREADS] / job->knobs[TEAM]);
+}
+
 static void choose(wgf_job *job, uint64_t runs_each) {
     uint32_t threads = job->knobs[THREADS] = wgf_usual_threads(job->caps);
-    job->knobs[NEIGHBOURS] = choose_neighbours(job);
     job->knobs[MOST_HELD] = 4;
+    job->knobs[TURNS] = 1;
+    job->knobs[MOST_PARTS] = BUSY_WORKGROUPS;
     // A team's every store should fill a sector of the cache, 32 bytes.
-    uint64_t least = job->knobs[NEIGHBOURS] == 1 ? 8 : 4;
+    uint64_t least = job->knobs[NEIGHBOURS] == 1 ? 32 / wgf_dtype_bytes(job->problem->tensors[0].dtype) : 4;
     uint64_t team = wgf_max(team_for(job, runs_each), rows_interleave(job) ? 1 : least);
     job->knobs[TEAM] = (uint32_t)wgf_min(team, threads / least_teams(job, 32));
 }
 
 void wgf_teams_choose_to_stream(wgf_job *job) {
+    job->knobs[NEIGHBOURS] = choose_neighbours(job);
     // Smaller teams spend less on meeting, but need many rows to fill a GPU.
     choose(job, rows_of(job) >= BUSY_WORKGROUPS ? 8 * USUAL_RUNS : USUAL_RUNS);
 }
 
 void wgf_teams_choose_to_hold(wgf_job *job) {
-    choose(job, USUAL_RUNS);
-    if (wgf_teams_held(job) || wgf_is_software(job->caps)) return;
+    job->knobs[NEIGHBOURS] = choose_neighbours(job);
+    // Loads of two bytes need more of them in flight.
+    bool has_narrow_loads = job->knobs[NEIGHBOURS] == 1 && job->problem->tensors[0].dtype != WGF_F32;
+    choose(job, has_narrow_loads && !wgf_is_software(job->caps) ? 2 * USUAL_RUNS : USUAL_RUNS);
+    bool is_tiny_share = job->knobs[NEIGHBOURS] == 1 && columns_of(job) <= (uint64_t)TINY_SHARE * job->knobs[TEAM];
+    if (is_tiny_share && workgroups_a_part(job) >= BUSY_WORKGROUPS) job->knobs[TURNS] = 2;
+    if (wgf_teams_held(job, 1) || wgf_is_software(job->caps)) return;
     // More registers and a larger workgroup cost less than reading the row again.
     uint64_t team = team_for(job, MOST_RUNS);
     uint64_t threads = wgf_max(team * least_teams(job, 16), job->knobs[THREADS]);
@@ -99,19 +113,15 @@ static uint64_t runs_of_a_member(const wgf_job *job) {
     return wgf_ceil_div(columns_of(job), (uint64_t)job->knobs[TEAM] * WGF_RUN);
 }
 
-uint32_t wgf_teams_held(const wgf_job *job) {
-    uint64_t runs = runs_of_a_member(job);
+uint32_t wgf_teams_held(const wgf_job *job, uint32_t parts) {
+    uint64_t runs = wgf_ceil_div(runs_of_a_member(job), parts);
     return runs <= job->knobs[MOST_HELD] ? (uint32_t)runs : 0;
 }
 
-static uint64_t workgroups_a_part(const wgf_job *job) {
-    return wgf_ceil_div(rows_of(job), job->knobs[THREADS] / job->knobs[TEAM]);
-}
-
 uint32_t wgf_teams_parts(const wgf_job *job) {
-    if (wgf_teams_held(job) || columns_of(job) == 0) return 1;
+    if (wgf_teams_held(job, 1) || columns_of(job) == 0) return 1;
     uint64_t runs = runs_of_a_member(job);
-    uint64_t wanted = wgf_ceil_div(BUSY_WORKGROUPS, workgroups_a_part(job));
+    uint64_t wanted = wgf_min(wgf_ceil_div(BUSY_WORKGROUPS, workgroups_a_part(job)), job->knobs[MOST_PARTS]);
     wanted = wgf_min(wanted, (uint64_t)MOST_PARTS_A_MEMBER * job->knobs[TEAM]);
     return (uint32_t)wgf_ceil_div(runs, wgf_max(wgf_ceil_div(runs, wanted), USUAL_RUNS));
 }
@@ -128,20 +138,23 @@ static bool is_contiguous(const wgf_problem *problem) {
 }
 
 // Short rows are bound by arithmetic, so it pays to leave out the elements that no member has.
-static uint64_t run_length(const wgf_job *job, uint32_t held) {
-    bool is_short = held == 1 && job->knobs[NEIGHBOURS] == 1;
+static uint64_t run_length(const wgf_job *job, uint32_t held, uint32_t parts) {
+    bool is_short = held == 1 && parts == 1 && job->knobs[NEIGHBOURS] == 1;
     return is_short ? wgf_ceil_div(columns_of(job), job->knobs[TEAM]) : WGF_RUN;
 }
 
 wgf_launch *wgf_teams_launch(wgf_launches *launches, const char *shader, uint32_t held, uint32_t parts) {
     const wgf_job *job = launches->job;
     const wgf_tensor *x = job->problem->tensors;
-    uint32_t threads = job->knobs[THREADS];
-    wgf_launch *launch = wgf_launch_add(launches, shader, workgroups_a_part(job) * parts, threads);
+    uint32_t threads = job->knobs[THREADS], turns = held && parts == 1 ? job->knobs[TURNS] : 1;
+    uint64_t workgroups = wgf_ceil_div(workgroups_a_part(job), turns) * parts;
+    wgf_launch *launch = wgf_launch_add(launches, shader, workgroups, threads);
     for (uint32_t i = 0; i < launch->operand_count; i++)
         launch->operands[i].by_elements |= job->knobs[NEIGHBOURS] == 1;
     wgf_launch_int(launch, "held", held);
-    wgf_launch_int(launch, "run_length", run_length(job, held));
+    wgf_launch_int(launch, "turns", turns);
+    wgf_launch_flag(launch, "is_cut", parts > 1);
+    wgf_launch_int(launch, "run_length", run_length(job, held, parts));
     wgf_launch_flag(launch, "contiguous", is_contiguous(job->problem));
     wgf_launch_int(launch, "row_axes", x->rank - 1);
     wgf_launch_int(launch, "member_stride", rows_interleave(job) ? threads / job->knobs[TEAM] : 1);

@@ -21,8 +21,8 @@ typedef struct wgf_softmax_desc {
     uint32_t batch, heads;          // 0: 1. WGF_EMPTY: none
     uint32_t rows, columns;
     uint32_t along; // a wgf_along
-    float scale;    // 0: 1
-    float max_bias; // ALiBi: the heads' slopes fall to 2^-max_bias. It needs a mask. 0: every slope is 1
+    float scale;    // at most 1e18 in size. 0: 1
+    float max_bias; // ALiBi: the heads' slopes fall to 2^-max_bias; at most 60. It needs a mask. 0: every slope is 1
     uint32_t with_mask, with_sinks;
     uint32_t mask_batch, mask_heads; // they divide batch and heads. 0: 1
     uint32_t mask_rows;              // at least rows; the rest is not read. 0: rows

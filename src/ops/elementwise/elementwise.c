@@ -82,29 +82,45 @@ wgf_launch *wgf_elementwise_grid(wgf_launches *launches, const char *shader, con
     return launch;
 }
 
+static bool has_rows_end_to_end(const wgf_tensor *tensor) {
+    return tensor->strides[WGF_ROW_AXIS] == tensor->shape[WGF_COLUMN_AXIS] * tensor->strides[WGF_COLUMN_AXIS];
+}
+
 // Short, ragged rows would waste much of each share, and end in halves of words. If the output's lie end to end, this
-// makes one row of each of its planes.
-static bool join_short_rows(wgf_folded *folded, wgf_tensor *out) {
+// makes one row of each plane, in every tensor that allows it. Returns the bits of the slots that keep their rows.
+static uint32_t join_short_rows(wgf_folded *folded, const wgf_tensor *out) {
     uint64_t rows = out->shape[WGF_ROW_AXIS], width = out->shape[WGF_COLUMN_AXIS];
-    if (rows == 1 || width % WGF_RUN == 0 || width >= SHORT_ROW || out->strides[WGF_ROW_AXIS] != width) return false;
-    folded->shape[WGF_ROW_AXIS] = out->shape[WGF_ROW_AXIS] = 1;
-    folded->shape[WGF_COLUMN_AXIS] = out->shape[WGF_COLUMN_AXIS] = rows * width;
-    return true;
+    if (rows == 1 || width % WGF_RUN == 0 || width >= SHORT_ROW || !has_rows_end_to_end(out)) return 0;
+    folded->shape[WGF_ROW_AXIS] = 1;
+    folded->shape[WGF_COLUMN_AXIS] = rows * width;
+    uint32_t wrapping = 0;
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
+        wgf_tensor *tensor = &folded->tensors[slot];
+        if (has_rows_end_to_end(tensor))
+            memcpy(tensor->shape, folded->shape, sizeof folded->shape);
+        else
+            wrapping |= 1U << slot;
+    }
+    return wrapping;
 }
 
 wgf_launch *wgf_elementwise_launch(wgf_launches *launches, const char *shader, const wgf_problem *problem) {
     wgf_folded folded = wgf_elementwise_fold(problem);
     wgf_tensor *out = &folded.tensors[output_of(problem)->slot];
     uint64_t width = folded.shape[WGF_COLUMN_AXIS];
-    bool joins_rows = join_short_rows(&folded, out);
+    uint32_t wrapping = join_short_rows(&folded, out);
     uint64_t shares = wgf_ceil_div(folded.shape[WGF_COLUMN_AXIS], WGF_RUN);
     wgf_launch *launch = wgf_elementwise_grid(launches, shader, &folded, folded.shape[WGF_ROW_AXIS], shares,
                                               launches->job->knobs[WGF_THREADS]);
     // A run of 32-bit elements takes two stores that each leave gaps, which is slower than storing it by words.
-    bool by_words = joins_rows || wgf_dtype_bytes(out->dtype) == 4;
-    for (uint32_t slot = 0; slot < launch->operand_count; slot++)
-        launch->operands[slot].by_elements = by_words;
-    wgf_launch_flag(launch, "joins_rows", joins_rows);
+    bool by_words = wgf_dtype_bytes(out->dtype) == 4;
+    jinja_value names = jinja_list(launch->arena);
+    for (uint32_t slot = 0; slot < launch->operand_count; slot++) {
+        bool wraps = wrapping >> slot & 1;
+        launch->operands[slot].by_elements = by_words || wraps;
+        if (wraps) jinja_append(launch->arena, names, jinja_string(launch->operands[slot].name));
+    }
+    jinja_set(launch->arena, launch->values, "wrapping", names);
     wgf_launch_u32(launch, "width", width);
     return launch;
 }

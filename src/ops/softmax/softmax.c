@@ -1,12 +1,15 @@
+#include "ops/softmax/softmax.h"
+
 #include "base/sizes.h"
 #include "kernel/teams.h"
-
-#include <wgflash/ops/softmax.h>
 
 #define DESC wgf_softmax_desc
 
 // AXIS_LINES is whichever of the last two axes is not normalized.
 enum { AXIS_BATCH = 1, AXIS_HEADS, AXIS_LINES };
+
+// Within these, a slope times the shrink of weights.wgsl.jinja is never 0, which would make NaN of an infinite mask.
+static const float most_scale = 1e18F, most_bias = 60;
 
 static const wgf_field fields[] = {
     WGF_FLOAT_DTYPE_FIELD(dtype),
@@ -74,7 +77,12 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     if (d->scale == 0) d->scale = 1;
     d->batch = wgf_batch_size(d->batch);
     d->heads = wgf_batch_size(d->heads);
-    if (d->max_bias < 0) return wgf_invalid(problem, error, "max_bias is %g, but must not be negative", d->max_bias);
+    if (d->scale > most_scale || d->scale < -most_scale) {
+        return wgf_invalid(problem, error, "scale is %g, but must be from %g to %g", d->scale, -most_scale, most_scale);
+    }
+    if (d->max_bias < 0 || d->max_bias > most_bias) {
+        return wgf_invalid(problem, error, "max_bias is %g, but must be from 0 to %g", d->max_bias, most_bias);
+    }
     if (d->max_bias > 0 && !d->with_mask) {
         return wgf_invalid(problem, error, "max_bias is %g, but there is no mask for its slopes to scale", d->max_bias);
     }
@@ -103,31 +111,35 @@ static void add_mask_uniforms(const wgf_problem *problem, wgf_launch *launch) {
 // A power of two that brings scale * x + mask within a quarter of f32's range, and so changes no rounding.
 static float shrink_for(float scale) {
     float shrink = 0.125F;
-    while ((scale * shrink > 0.125F || scale * shrink < -0.125F) && shrink > 0x1p-126F)
+    while (scale * shrink > 0.125F || scale * shrink < -0.125F)
         shrink /= 2;
     return shrink;
 }
 
-static wgf_launch *add_stage(wgf_launches *launches, const char *stage, uint32_t parts) {
+void wgf_softmax_stage(wgf_launch *launch, const DESC *desc, const char *stage) {
     const float log2_e = 1.44269504F;
-    const wgf_job *job = launches->job;
-    const DESC *d = job->problem->desc;
-    wgf_launch *launch = wgf_teams_launch(launches, "ops/softmax/teams.wgsl.jinja", wgf_teams_held(job), parts);
-    float shrink = shrink_for(d->scale);
+    float shrink = shrink_for(desc->scale);
     wgf_launch_name(launch, "stage", stage);
     wgf_launch_f32(launch, "shrink", shrink);
-    wgf_launch_f32(launch, "scale", d->scale * shrink);
+    wgf_launch_f32(launch, "scale", desc->scale * shrink);
     wgf_launch_f32(launch, "to_log2", log2_e / shrink);
+}
+
+static wgf_launch *add_stage(wgf_launches *launches, const char *stage, uint32_t parts) {
+    const wgf_job *job = launches->job;
+    const DESC *d = job->problem->desc;
+    wgf_launch *launch = wgf_teams_launch(launches, "ops/softmax/teams.wgsl.jinja", wgf_teams_held(job, parts), parts);
+    wgf_softmax_stage(launch, d, stage);
     if (d->with_mask) add_mask_uniforms(job->problem, launch);
     return launch;
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
-    if (wgf_teams_held(job)) {
-        add_stage(launches, "whole", 1);
+    uint32_t parts = wgf_teams_parts(job);
+    if (parts == 1) {
+        add_stage(launches, wgf_teams_held(job, 1) ? "whole" : "twice", 1);
         return;
     }
-    uint32_t parts = wgf_teams_parts(job);
     wgf_tensor partials = wgf_teams_partials(launches, parts);
     wgf_launch *measure = add_stage(launches, "measure", parts);
     measure->operands[WGF_SOFTMAX_OUT].tensor = measure->operands[WGF_SOFTMAX_SINKS].tensor = (wgf_tensor){0};
@@ -136,6 +148,6 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 }
 
 static const wgf_variant teams = WGF_TEAMS_VARIANT(wgf_teams_choose_to_hold, build);
-static const wgf_variant *const variants[] = {&teams, NULL};
+static const wgf_variant *const variants[] = {&wgf_softmax_strips, &teams, NULL};
 
 const wgf_op wgf_softmax_op = {"softmax", WGF_OP_SOFTMAX, sizeof(DESC), fields, slots, describe, variants};
