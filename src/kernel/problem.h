@@ -5,12 +5,13 @@
 #include "base/error.h"
 #include "kernel/tensor.h"
 
-enum { WGF_MAX_SLOTS = 12, WGF_MAX_AXES = 5 };
+enum { WGF_MAX_SLOTS = 12, WGF_MAX_AXES = 6 };
 
 // An axis along which a problem can be cut into pieces, and the part of it that this piece has.
 typedef struct wgf_axis {
     uint64_t total, first, count;
     uint64_t block; // if a tensor that follows it is shorter, each of its elements serves this many steps
+    uint32_t grain; // if not 0, pieces start at multiples of it
     bool is_summed; // its pieces add to one result, through f32 scratch of an output's shape
 } wgf_axis;
 

@@ -65,21 +65,23 @@ static uint32_t first_misfit(const wgf_problem *problem, const wgf_problem *firs
 }
 
 // The axis of the problem that can still be cut and spans most of this tensor, or 0.
-static uint32_t outer_axis(const wgf_tensor *tensor, const wgf_split *split) {
+static uint32_t outer_axis(const wgf_problem *problem, const wgf_tensor *tensor, const wgf_split *split) {
     uint32_t best = 0;
     uint64_t best_span = 0;
     for (uint32_t i = 0; i < tensor->rank; i++) {
         uint64_t span = (tensor->shape[i] - 1) * tensor->strides[i];
-        if (split->lengths[tensor->follows[i]] <= 1 || span <= best_span) continue;
-        best = tensor->follows[i];
+        uint32_t cut = tensor->follows[i];
+        if (split->lengths[cut] <= wgf_max(problem->axes[cut].grain, 1) || span <= best_span) continue;
+        best = cut;
         best_span = span;
     }
     return best;
 }
 
 // Whole runs keep the pieces as well aligned as the problem.
-static uint64_t halve(uint64_t length) {
+static uint64_t halve(uint64_t length, uint32_t grain) {
     uint64_t half = wgf_ceil_div(length, 2);
+    if (grain) return wgf_round_up(half, grain);
     return half > WGF_RUN ? wgf_round_up(half, WGF_RUN) : half;
 }
 
@@ -101,8 +103,8 @@ wgf_status wgf_split_problem(const wgf_problem *problem, const wgf_place *views,
         wgf_problem first = wgf_split_piece(problem, split, 0);
         uint32_t slot = first_misfit(problem, &first, views, caps);
         if (slot == WGF_MAX_SLOTS) return WGF_OK;
-        uint32_t cut = outer_axis(&first.tensors[slot], split);
-        split->lengths[cut] = halve(split->lengths[cut]);
+        uint32_t cut = outer_axis(problem, &first.tensors[slot], split);
+        split->lengths[cut] = halve(split->lengths[cut], problem->axes[cut].grain);
         split->pieces = count_pieces(problem, split);
         if (cut == 0 || split->pieces > MAX_PIECES) {
             return wgf_fail(error, WGF_UNSUPPORTED,
