@@ -67,6 +67,8 @@ def quantized_matmul(rng, dtype):
     block_size, zero_points = rng.choice([16, 32, 128]), rng.choice([None, "packed", "float"])
     inputs, attrs = weights(rng, name, dtype, rng.choice([1, batch]), n, k, block_size, zero_points)
     attrs |= {"transpose_a": int(chance(rng, 0.2)), "activation": rng.choice(["none", "silu"])}
+    if name in CODE_BITS and chance(rng, 0.3):
+        inputs["block_indices"] = {**blank(k, dtype="int32"), "dist": "randint", "min": -1, "max": k // block_size + 1}
     inputs["a"] = normal(batch, *((k, m) if attrs["transpose_a"] else (m, k)), dtype=dtype)
     inputs |= {"bias": normal(n, dtype=dtype)} if chance(rng) else {}
     inputs |= {"residual": normal(batch, m, n, dtype=dtype)} if chance(rng) else {}
@@ -74,11 +76,14 @@ def quantized_matmul(rng, dtype):
 
 
 def quantized_gather(rng, dtype):
-    name, table_rows, rows = rng.choice(list(GGML)), size(rng, 40), size(rng, 40)
-    columns = whole_blocks(rng, name, 512)
-    ids = {**blank(rows, dtype="int32"), "dist": "randint", "min": -3, "max": table_rows + 3}
-    inputs = {"table": stated_blocks(rng, name, table_rows, columns), "ids": ids, **maybe_live_rows(rng, rows)}
-    return inputs, {"out": blank(rows, columns, dtype=dtype)}, {"table_format": name}
+    name, table_rows, rows = rng.choice(FORMATS), size(rng, 40), size(rng, 40)
+    columns = whole_blocks(rng, name, 512) if name in GGML else size(rng, 300)
+    block_size, zero_points = rng.choice([16, 32, 128]), rng.choice([None, "packed", "float"])
+    inputs, attrs = weights(rng, name, dtype, 1, table_rows, columns, block_size, zero_points)
+    inputs = {"table" if key == "b" else key: {**x, "shape": x["shape"][1:]} for key, x in inputs.items()}
+    inputs["ids"] = {**blank(rows, dtype="int32"), "dist": "randint", "min": -3, "max": table_rows + 3}
+    attrs |= {"table_format": attrs.pop("b_format"), "columns": columns}
+    return inputs | maybe_live_rows(rng, rows), {"out": blank(rows, columns, dtype=dtype)}, attrs
 
 
 def decode_blocks(rng, dtype):
@@ -101,11 +106,15 @@ GENERATORS = {f.__name__: f for f in (quantized_matmul, quantized_gather, decode
 
 F16 = 2
 LAYER = {"dtype": F16, "n": 14336, "k": 4096}
+TABLE = {"dtype": F16, "table_rows": 50000, "rows": 9, "columns": 4096}
 EVERY_OPTION = {"with_bias": 1, "with_residual": 1, "with_live_rows": 1, "with_zero_points": 1}
 PROBLEMS = [
     *({"op": "matmul", "desc": {**LAYER, "m": m, "b_format": n}} for m in (1, 1024) for n in (1, 6, 9)),
     {"op": "matmul", "desc": {**LAYER, **EVERY_OPTION, "m": 33, "k": 100, "b_format": 8, "block_size": 16}},
-    {"op": "gather", "desc": {"dtype": F16, "table_format": 7, "table_rows": 50000, "rows": 9, "columns": 4096}},
+    {"op": "matmul", "desc": {**LAYER, **EVERY_OPTION, "m": 33, "b_format": 10, "with_block_indices": 1}},
+    {"op": "matmul", "desc": {**LAYER, "m": 20000, "transpose_a": 1, "b_format": 9, "outer_batch": 2}},
+    {"op": "gather", "desc": {**TABLE, "table_format": 7}},
+    {"op": "gather", "desc": {**TABLE, "table_format": 10, "with_zero_points": 1}},
     *({"op": "decode_blocks", "desc": {"format": n, "rows": 9, "columns": 512}} for n in range(1, 8)),
     *({"op": "encode_blocks", "desc": {"dtype": F16, "format": n, "rows": 9, "columns": 96}} for n in range(1, 5)),
 ]

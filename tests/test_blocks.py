@@ -1,14 +1,13 @@
 """Quantized blocks: against the gguf package and NumPy, and in matmul and gather against the reference."""
 
-import json
 import random
 
 import gguf
 import numpy as np
 import pytest
 import test_kernels
-from case_files import blank, case, normal, refusal, stated, write_cases
-from family_blocks import ENCODED, FORMATS, GGML, random_blocks, random_bytes, weights
+from case_files import blank, case, normal, refusal, rows, stated, write_cases
+from family_blocks import CODE_BITS, ENCODED, FORMATS, GGML, random_blocks, random_bytes, weights
 from random_cases import random_case
 from safetensors.numpy import load_file, save_file
 from test_kernels import FULL, MATRIX_SETUPS, SETUPS
@@ -86,6 +85,19 @@ def test_gather_agrees_with_gguf(compute):
     np.testing.assert_array_equal(values, gguf.dequantize(table, gguf_type("q6_k"))[ids])
 
 
+@pytest.mark.parametrize("bits", CODE_BITS.values())
+def test_gather_of_nbits_agrees_with_numpy(compute, bits):
+    rng = np.random.default_rng(bits)
+    table, scales = rng.integers(0, 256, (9, 6 * bits), np.uint8), rng.standard_normal((9, 3), np.float32)
+    codes = (table[..., None] >> np.arange(0, 8, bits)) % 2**bits
+    want = ((codes.reshape(9, 3, 16) - 2 ** (bits - 1)) * scales[..., None]).reshape(9, 48).astype(np.float32)
+    ids = np.array([8, 0, 3], np.int32)
+    words = f"table_format=uint{bits}", "block_size=16", "columns=43"
+    np.testing.assert_array_equal(
+        compute("gather", {"table": table, "scales": scales, "ids": ids}, *words), want[ids, :43]
+    )
+
+
 def test_matmul_nbits_agrees_with_numpy(compute):
     rng = np.random.default_rng(0)
     a, scales = rng.standard_normal((2, 77), np.float32), rng.standard_normal((5, 3), np.float32)
@@ -128,13 +140,29 @@ def test_weights_outside_f16_survive_the_matrix_units(check, tmp_path, name, sca
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_matmul_nbits(check, variant):
-    assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits_float_zero_points,no_k") >= 3
+    assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits,no_k,padding,g_idx") >= 4
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_quantized_matmul_gives_the_same_bits_100_times(check, tmp_path, variant):
     repeated = {**layer("q4_0", 1 if variant == "rows" else 67), "wgflash": {"repeats": 100}}
     assert check(write_cases(tmp_path, "matmul", repeated), variant, "dawn", skips=[]) == 1
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_two_batch_axes_and_a_transposed_a_that_is_cut_along_k(check, tmp_path, variant):
+    """One row of this A spans more than a binding, and the pieces of k end within blocks."""
+    inputs, attrs = weights(random.Random(0), "uint4", "float16", 3, 16, 300, block_size=128, zero_points="packed")
+    inputs["a"] = normal(2, 1, 300, 40, dtype="float16")
+    cut = case(inputs, {"out": blank(2, 3, 40, 16, dtype="float16")}, attrs={**attrs, "transpose_a": 1})
+    assert check(write_cases(tmp_path, "matmul", cut), variant, "dawn", "--binding-limit", 16388, skips=[]) == 1
+
+
+def test_a_row_of_weights_must_fit_a_binding(wgflash, tmp_path):
+    inputs, attrs = weights(random.Random(0), "uint8", "float16", 1, 1, 20000)
+    path = write_cases(tmp_path, "matmul", case({"a": normal(1, 20000, dtype="float16"), **inputs}, attrs=attrs))
+    (row,) = rows(wgflash("check", path, "--json", "--binding-limit", 16388))
+    assert row["status"] == "skipped" and "b spans 20000 bytes, and cannot be split" in row["message"]
 
 
 def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
@@ -152,6 +180,10 @@ def test_random_cases(check, tmp_path, op, variant, seed):
     assert check(path, variant, rng.choice(setups), "--binding-limit", 16388, skips=["cannot be split"]) >= 2
 
 
+def indices(count):
+    return stated([0] * count, "int32")
+
+
 def linear(k, row_bytes, **more):
     return {"a": normal(1, k), "b": random_bytes(2, row_bytes), **more}
 
@@ -160,13 +192,17 @@ def linear(k, row_bytes, **more):
     ("op", "inputs", "attrs", "sentence"),
     [
         ("matmul", linear(40, 18), {"b_format": "q4_0"}, "k is 40, but a row of q4_0 holds a multiple of 32 values"),
-        ("matmul", linear(32, 20), {"b_format": "q4_0"}, "b has shape [2, 20], but must be [1, 2, 18]"),
+        ("matmul", linear(32, 20), {"b_format": "q4_0"}, "b has shape [2, 20], but must be [1, 1, 2, 18]"),
         ("matmul", linear(32, 18), {"b_format": "q4_0", "block_size": 32}, "block_size is set, but b_format is q4_0"),
         ("matmul", linear(32, 18), {"b_format": "q4_0", "b_strides": [0, 36, 2]}, "b_strides ends in 2"),
         ("matmul", linear(32, 16), {"b_format": "uint4"}, "the input scales is missing"),
         ("matmul", linear(48, 24), {"b_format": "uint4", "block_size": 48}, "block_size is 48, but must be a power"),
         (NBITS, linear(32, 16), {"K": 32, "N": 2, "bits": 3, "block_size": 32}, "bits is 3, but must be 2, 4 or 8"),
         (NBITS, linear(32, 16), {"K": 32, "N": 2, "block_size": 32}, "b has shape [2, 16], but must be [2, 1, 16]"),
+        ("matmul", linear(32, 18, block_indices=indices(32)), {"b_format": "q4_0"}, "with_block_indices is set, but"),
+        ("matmul", linear(32, 16, block_indices=indices(9)), {"b_format": "uint4"}, "block_indices_length is 9, but"),
+        ("gather", {"table": random_bytes(2, 16), "ids": indices(1)}, {"table_format": "uint4"}, "scales is missing"),
+        ("gather", {"table": normal(2, 16), "ids": indices(1)}, {"block_size": 16}, "but table_format is none"),
         ("decode_blocks", {"blocks": random_bytes(19)}, {"format": "q4_0"}, "a multiple of 18] for q4_0"),
         ("decode_blocks", {"blocks": random_bytes(18)}, {}, "the option format is missing"),
         ("encode_blocks", {"x": normal(33)}, {"format": "q8_0"}, "columns is 33, but a row of q8_0 holds"),
@@ -175,10 +211,3 @@ def linear(k, row_bytes, **more):
 )
 def test_bad_input(wgflash, tmp_path, op, inputs, attrs, sentence):
     assert sentence in refusal(wgflash("check", write_cases(tmp_path, op, case(inputs, attrs=attrs)), check=False))
-
-
-def test_group_indices_are_skipped(wgflash, tmp_path):
-    inputs, attrs = linear(16, 8, g_idx=stated([0] * 16, "int32")), {"K": 16, "N": 2, "block_size": 16}
-    result = wgflash("check", write_cases(tmp_path, NBITS, case(inputs, attrs=attrs)), "--json", check=False)
-    (row,) = json.loads(result.stdout)["cases"]
-    assert row["status"] == "skipped" and "g_idx" in row["message"]

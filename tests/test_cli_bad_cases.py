@@ -97,7 +97,7 @@ AB = {"a": normal(2, 3), "b": normal(3, 4)}
         ("copy", case({"x": normal(2)}, {"out": blank(1, 2)}), "out has shape [1, 2], but must be [2]"),
         ("matmul", case({"a": normal(2, 3)}), "the input b is missing"),
         ("matmul", case({**AB, "b": normal(5, 4)}), "b has shape [5, 4], but must be [3, 4]"),
-        ("matmul", case({"a": normal(2, 2, 3), "b": normal(3, 3, 4)}), "b has shape [3, 3, 4], but must be [2, 3, 4]"),
+        ("matmul", case({"a": normal(2, 2, 3), "b": normal(3, 3, 4)}), "[2, 2, 3] and [3, 3, 4] do not broadcast"),
         ("matmul", case({**AB, "b": normal(3, 4, dtype="float16")}), "b is f16, but must be f32"),
         ("matmul", case({**AB, "bias": normal(3)}), "bias has shape [3], but must be [4]"),
         ("matmul", case(AB, attrs={"with_bias": True}), "the input bias is missing"),

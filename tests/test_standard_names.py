@@ -22,10 +22,10 @@ def test_matmul_refuses_shapes_that_do_not_match(wgflash, tmp_path, a, b, senten
     assert sentence in refusal(wgflash("check", path, check=False))
 
 
-def test_matmul_skips_what_needs_two_batch_axes(wgflash, tmp_path):
-    path = write_cases(tmp_path, "ai.onnx.MatMul", case({"A": normal(2, 1, 1, 3), "B": normal(2, 3, 1)}))
+def test_matmul_skips_what_needs_three_batch_axes(wgflash, tmp_path):
+    path = write_cases(tmp_path, "ai.onnx.MatMul", case({"A": normal(2, 1, 2, 1, 3), "B": normal(2, 2, 3, 1)}))
     (row,) = rows(wgflash("check", path, "--json"))
-    assert row["status"] == "skipped" and "two batch axes" in row["message"]
+    assert row["status"] == "skipped" and "needs 3 batch axes" in row["message"]
 
 
 def test_matmul_skips_integers(wgflash, tmp_path):

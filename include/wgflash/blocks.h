@@ -14,7 +14,7 @@ typedef enum wgf_block_format {
     WGF_BLOCKS_Q5_K = 6,  // 256 in 176
     WGF_BLOCKS_Q6_K = 7,  // 256 in 210
 
-    // MatMulNBits's, for matmul alone: unsigned codes of 2, 4 or 8 bits, low bits first, in rows padded to whole
+    // MatMulNBits's, for matmul and gather: unsigned codes of 2, 4 or 8 bits, low bits first, in rows padded to whole
     // blocks. A value is (code - zero point) * scale, and those two are tensors of their own.
     WGF_BLOCKS_UINT2 = 8,
     WGF_BLOCKS_UINT4 = 9,

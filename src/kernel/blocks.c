@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { LEAST_BLOCK = 16, USUAL_BLOCK = 32 };
+
 const char *const wgf_block_format_names[] = {"none", "q4_0", "q5_0",  "q8_0",  "mxfp4", "q4_k",
                                               "q5_k", "q6_k", "uint2", "uint4", "uint8", NULL};
 
@@ -45,6 +47,53 @@ void wgf_launch_blocks(wgf_launch *launch, uint32_t slot, uint32_t format) {
     wgf_launch_int(launch, "block_bytes", wgf_ggml_block(format).bytes);
     // Such blocks lie anywhere, however well their rows are aligned.
     launch->operands[slot].by_elements = wgf_ggml_block(format).bytes % 16 != 0;
+}
+
+static wgf_status measure_nbits(const wgf_problem *problem, const wgf_quantization *q, wgf_row_lengths *lengths,
+                                wgf_error *error) {
+    if (!*q->block_size) *q->block_size = USUAL_BLOCK;
+    if (!*q->zero_points_dtype) *q->zero_points_dtype = WGF_U8;
+    uint32_t size = *q->block_size, zeros_dtype = *q->zero_points_dtype;
+    if (size < LEAST_BLOCK || size != wgf_ceil_pow2(size)) {
+        return wgf_invalid(problem, error, "block_size is %" PRIu32 ", but must be a power of two, and at least %d",
+                           size, LEAST_BLOCK);
+    }
+    if (q->with_zero_points && zeros_dtype != WGF_U8 && zeros_dtype != q->scales_dtype) {
+        return wgf_invalid(problem, error, "zero_points_dtype is %s, but must be u8 or %s",
+                           wgf_dtype_names[zeros_dtype], wgf_dtype_names[q->scales_dtype]);
+    }
+    uint64_t blocks = wgf_ceil_div(q->values, size), bits = wgf_code_bits(q->format);
+    *lengths = (wgf_row_lengths){blocks * size * bits / 8, blocks,
+                                 zeros_dtype == WGF_U8 ? wgf_ceil_div(blocks * bits, 8) : blocks};
+    return WGF_OK;
+}
+
+wgf_status wgf_measure_rows(const wgf_problem *problem, const wgf_quantization *quantization, wgf_row_lengths *lengths,
+                            wgf_error *error) {
+    const wgf_quantization *q = quantization;
+    *lengths = (wgf_row_lengths){0};
+    if (wgf_code_bits(q->format)) return measure_nbits(problem, q, lengths, error);
+    if (*q->block_size || q->with_zero_points) {
+        return wgf_invalid(problem, error, "%s is set, but %s is %s, which has no use for it",
+                           *q->block_size ? "block_size" : "with_zero_points", q->format_field,
+                           wgf_block_format_names[q->format]);
+    }
+    return q->format ? wgf_ggml_row_bytes(problem, q->format, q->values_field, q->values, &lengths->bytes, error)
+                     : WGF_OK;
+}
+
+void wgf_launch_quantized(wgf_launch *launch, uint32_t slot, uint32_t format, uint32_t block_size, uint32_t values) {
+    wgf_launch_blocks(launch, slot, format);
+    if (!wgf_code_bits(format)) return;
+    const wgf_tensor *bytes = &launch->operands[slot].tensor;
+    uint32_t block_shift = 0;
+    while (1U << block_shift < block_size)
+        block_shift++;
+    wgf_launch_flag(launch, "blocks_of_16", block_size == LEAST_BLOCK);
+    wgf_launch_flag(launch, "whole_groups", values % WGF_GROUP == 0);
+    wgf_launch_u32(launch, "block_shift", block_shift);
+    wgf_launch_u32(launch, "row_values", values);
+    wgf_launch_u32(launch, "row_bytes", bytes->shape[bytes->rank - 1]);
 }
 
 wgf_status wgf_declare_conversion(wgf_problem *problem, const wgf_conversion *conversion, wgf_error *error) {

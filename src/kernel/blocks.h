@@ -29,8 +29,30 @@ wgf_status wgf_ggml_row_bytes(const wgf_problem *problem, uint32_t format, const
 // Refuses a declared tensor of bytes whose rows are not contiguous.
 wgf_status wgf_need_contiguous_rows(const wgf_problem *problem, uint32_t slot, wgf_error *error);
 
-// Gives a launch what decode.wgsl.jinja needs to read the operand in `slot`.
+// Gives a launch what decode.wgsl.jinja needs to read the operand in `slot`, in one of ggml's formats.
 void wgf_launch_blocks(wgf_launch *launch, uint32_t slot, uint32_t format);
+
+// ---- Operators that read rows in any format
+
+// The fields of a desc that say how rows are quantized.
+typedef struct wgf_quantization {
+    uint32_t format, values, scales_dtype;
+    const char *format_field, *values_field; // their names, for refusals
+    uint32_t with_zero_points;
+    uint32_t *block_size, *zero_points_dtype; // these get their defaults
+} wgf_quantization;
+
+// The elements in a row of each tensor.
+typedef struct wgf_row_lengths {
+    uint64_t bytes, scales, zero_points;
+} wgf_row_lengths;
+
+// Checks the fields, also where the format is none. Only MatMulNBits's formats have scales and zero points.
+wgf_status wgf_measure_rows(const wgf_problem *problem, const wgf_quantization *quantization, wgf_row_lengths *lengths,
+                            wgf_error *error);
+
+// wgf_launch_blocks for any format. The launch's operands `scales`, `zero_points` and `block_indices` go with the rows.
+void wgf_launch_quantized(wgf_launch *launch, uint32_t slot, uint32_t format, uint32_t block_size, uint32_t values);
 
 // ---- Operators between rows of floats and rows of ggml's blocks
 

@@ -76,6 +76,24 @@ void lab_decode_row(uint32_t format, const double *bytes, const lab_row *row) {
     }
 }
 
+lab_nbits_row lab_find_nbits_row(const lab_inputs *inputs, uint32_t format, const uint32_t slots[3],
+                                 const uint64_t index[WGF_MAX_RANK]) {
+    uint32_t zeros_dtype = inputs->slots[slots[2]].dense.dtype;
+    return (lab_nbits_row){wgf_code_bits(format), lab_find(inputs, slots[0], index), lab_find(inputs, slots[1], index),
+                           zeros_dtype ? lab_find(inputs, slots[2], index) : NULL, zeros_dtype == WGF_U8};
+}
+
+static int packed_code(const double *bytes, uint64_t i, uint32_t bits) {
+    return field(bytes[i * bits / 8], i * bits % 8, bits);
+}
+
+double lab_nbits_value(const lab_nbits_row *row, uint64_t i, uint64_t block) {
+    double zero = 1U << (row->bits - 1);
+    if (row->zero_points)
+        zero = row->packs_zero_points ? packed_code(row->zero_points, block, row->bits) : row->zero_points[block];
+    return (packed_code(row->bytes, i, row->bits) - zero) * row->scales[block];
+}
+
 wgf_status lab_count_block_values(const lab_call *call, uint32_t slot, uint32_t format, uint32_t *count,
                                   wgf_error *error) {
     wgf_block block = wgf_ggml_block(format);

@@ -7,6 +7,7 @@
 
 enum { WGF_OP_MATMUL = 2 };
 
+// Here `batch` stands for two axes, [outer_batch, batch].
 enum {
     WGF_MATMUL_A,         // [batch, m, k], or [batch, k, m] if transpose_a
     WGF_MATMUL_B,         // [batch, k, n], or [batch, n, k] if transpose_b, as a linear layer's weights are
@@ -18,6 +19,8 @@ enum {
     // blocks:
     WGF_MATMUL_SCALES,      // [batch, n, blocks]
     WGF_MATMUL_ZERO_POINTS, // the same; or u8, each row packed as B's codes are. If absent, half of the codes' range
+    // i32 [block_indices_length]: for each k, the block whose scale and zero point it takes, clamped to those there are
+    WGF_MATMUL_BLOCK_INDICES,
 };
 
 typedef enum wgf_activation {
@@ -44,6 +47,12 @@ typedef struct wgf_matmul_desc {
     uint32_t with_zero_points;
     uint32_t zero_points_dtype; // WGF_U8 or dtype. 0: WGF_U8
     uint64_t scales_strides[3], zero_points_strides[3];
+    // A second batch axis, outside the first, for operands that are shared along only one of the two.
+    uint64_t outer_strides[8]; // by slot, up to ZERO_POINTS. As in the others, 0 is dense, and WGF_BROADCAST shares
+    uint32_t outer_batch;      // as batch
+    uint32_t with_block_indices;
+    uint32_t block_indices_length; // at least k, past which nothing is read. 0: k
+    uint32_t reserved;             // 0
 } wgf_matmul_desc;
 
 #define WGF_MATMUL(...) (&(wgf_matmul_desc){.base = {sizeof(wgf_matmul_desc), WGF_OP_MATMUL}, __VA_ARGS__}.base)

@@ -6,14 +6,14 @@
 
 #include <wgflash/ops/matmul.h>
 
-enum { A = WGF_MATMUL_A, ZERO_POINTS = WGF_MATMUL_ZERO_POINTS, GROUP_INDICES = WGF_MAX_SLOTS - 1 };
+enum { A = WGF_MATMUL_A, ZERO_POINTS = WGF_MATMUL_ZERO_POINTS, INDICES = WGF_MATMUL_BLOCK_INDICES };
 
 static const lab_port ports[] = {
     {"A", A, false},
     {"B", WGF_MATMUL_B, false},
     {"scales", WGF_MATMUL_SCALES, false},
     {"zero_points", ZERO_POINTS, false},
-    {"g_idx", GROUP_INDICES, false},
+    {"g_idx", INDICES, false},
     {"bias", WGF_MATMUL_BIAS, false},
     {"Y", WGF_MATMUL_OUT, true},
     {0},
@@ -63,10 +63,6 @@ static wgf_status expect_rows(const lab_call *call, uint32_t slot, uint64_t n, u
 static wgf_status infer(lab_call *call, wgf_error *error) {
     wgf_matmul_desc *desc = (wgf_matmul_desc *)call->desc;
     WGF_TRY(read_attributes(call, desc, error));
-    if (call->given[GROUP_INDICES]) {
-        return wgf_fail(error, WGF_UNSUPPORTED, "%s: wgflash does not take g_idx, which is deprecated",
-                        call->source->op);
-    }
     WGF_TRY(lab_need(call, A, 1, LAB_MAX_RANK, "[..., K]", error));
     lab_shape shape = call->shapes[A];
     shape.sizes[shape.rank - 1] = desc->k;
@@ -80,6 +76,10 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     WGF_TRY(lab_expect(call, WGF_MATMUL_B, LAB_SHAPE(desc->n, blocks, desc->block_size * bits / 8), error));
     WGF_TRY(expect_rows(call, WGF_MATMUL_SCALES, desc->n, blocks, error));
     WGF_TRY(expect_rows(call, ZERO_POINTS, desc->n, zeros, error));
+    uint64_t padded = blocks * desc->block_size;
+    uint64_t indices = lab_from_end(&call->shapes[INDICES], 1) == padded ? padded : desc->k;
+    WGF_TRY(lab_expect(call, INDICES, LAB_SHAPE(indices), error));
+    desc->block_indices_length = (uint32_t)indices;
     return lab_expect(call, WGF_MATMUL_BIAS, LAB_SHAPE(desc->n), error);
 }
 

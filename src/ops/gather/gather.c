@@ -11,12 +11,22 @@
 enum { AXIS_ROWS = 1, AXIS_TABLE_ROWS };
 
 static const wgf_field fields[] = {
-    WGF_FLOAT_DTYPE_FIELD(dtype),     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
-    WGF_SIZE_FIELD(table_rows),       WGF_SIZE_FIELD(rows),
-    WGF_SIZE_FIELD(columns),          WGF_FLAG_FIELD(with_live_rows),
-    WGF_STRIDES_FIELD(table_strides), WGF_STRIDES_FIELD(out_strides),
-    WGF_STRIDES_FIELD(ids_strides),   WGF_ENUM_FIELD(table_format, wgf_block_format_names, 0, WGF_BLOCKS_Q6_K),
-    WGF_RANGE_FIELD(reserved, 0, 0),  {0},
+    WGF_FLOAT_DTYPE_FIELD(dtype),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(out_dtype),
+    WGF_SIZE_FIELD(table_rows),
+    WGF_SIZE_FIELD(rows),
+    WGF_SIZE_FIELD(columns),
+    WGF_FLAG_FIELD(with_live_rows),
+    WGF_STRIDES_FIELD(table_strides),
+    WGF_STRIDES_FIELD(out_strides),
+    WGF_STRIDES_FIELD(ids_strides),
+    WGF_ENUM_FIELD(table_format, wgf_block_format_names, 0, WGF_BLOCKS_UINT8),
+    WGF_SIZE_FIELD(block_size),
+    WGF_FLAG_FIELD(with_zero_points),
+    WGF_ENUM_FIELD(zero_points_dtype, wgf_dtype_names, 0, WGF_U8),
+    WGF_STRIDES_FIELD(scales_strides),
+    WGF_STRIDES_FIELD(zero_points_strides),
+    {0},
 };
 
 static const wgf_slot slots[] = {
@@ -24,8 +34,31 @@ static const wgf_slot slots[] = {
     [WGF_GATHER_IDS] = {"ids", .by_elements = true},
     [WGF_GATHER_OUT] = {"out", .output = true},
     [WGF_GATHER_LIVE_ROWS] = {.name = "live_rows"},
+    [WGF_GATHER_SCALES] = {"scales", .by_elements = true},
+    [WGF_GATHER_ZERO_POINTS] = {"zero_points", .by_elements = true},
     {0},
 };
+
+static void declare_rows(wgf_problem *problem, uint32_t slot, uint32_t dtype, uint64_t length) {
+    const DESC *d = problem->desc;
+    WGF_FOLLOW(WGF_DECLARE(problem, slot, dtype, d->table_rows, length), AXIS_TABLE_ROWS);
+}
+
+static wgf_status declare_table(wgf_problem *problem, wgf_error *error) {
+    DESC *d = problem->desc;
+    wgf_quantization quantization = {d->table_format, d->columns,          d->dtype,       "table_format",
+                                     "columns",       d->with_zero_points, &d->block_size, &d->zero_points_dtype};
+    wgf_row_lengths lengths;
+    WGF_TRY(wgf_measure_rows(problem, &quantization, &lengths, error));
+    if (!d->table_format) {
+        declare_rows(problem, WGF_GATHER_TABLE, d->dtype, d->columns);
+        return WGF_OK;
+    }
+    declare_rows(problem, WGF_GATHER_TABLE, WGF_U8, lengths.bytes);
+    if (wgf_code_bits(d->table_format)) declare_rows(problem, WGF_GATHER_SCALES, d->dtype, lengths.scales);
+    if (d->with_zero_points) declare_rows(problem, WGF_GATHER_ZERO_POINTS, d->zero_points_dtype, lengths.zero_points);
+    return wgf_need_contiguous_rows(problem, WGF_GATHER_TABLE, error);
+}
 
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
@@ -35,14 +68,10 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     }
     wgf_problem_axis(problem, AXIS_ROWS, d->rows);
     wgf_problem_axis(problem, AXIS_TABLE_ROWS, d->table_rows);
-    uint64_t length = d->columns;
-    if (d->table_format) WGF_TRY(wgf_ggml_row_bytes(problem, d->table_format, "columns", d->columns, &length, error));
-    uint32_t table_dtype = d->table_format ? WGF_U8 : d->dtype;
-    WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_TABLE, table_dtype, d->table_rows, length), AXIS_TABLE_ROWS);
     WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_IDS, WGF_I32, d->rows), AXIS_ROWS);
     WGF_FOLLOW(WGF_DECLARE(problem, WGF_GATHER_OUT, d->out_dtype, d->rows, d->columns), AXIS_ROWS);
     if (d->with_live_rows) WGF_DECLARE(problem, WGF_GATHER_LIVE_ROWS, WGF_I32, 1);
-    return d->table_format ? wgf_need_contiguous_rows(problem, WGF_GATHER_TABLE, error) : WGF_OK;
+    return declare_table(problem, error);
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
@@ -56,7 +85,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "last_id", table->total - 1);
     wgf_launch_u32(launch, "first_id", table->first);
     wgf_launch_u32(launch, "table_rows", table->count);
-    if (d->table_format) wgf_launch_blocks(launch, WGF_GATHER_TABLE, d->table_format);
+    if (d->table_format) wgf_launch_quantized(launch, WGF_GATHER_TABLE, d->table_format, d->block_size, d->columns);
 }
 
 static const wgf_variant plain = WGF_SIMPLE_VARIANT("plain", build);

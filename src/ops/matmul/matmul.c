@@ -2,6 +2,8 @@
 
 #include "ops/activations.h"
 
+#include <string.h>
+
 #define DESC wgf_matmul_desc
 
 static const wgf_field fields[] = {
@@ -28,6 +30,11 @@ static const wgf_field fields[] = {
     WGF_ENUM_FIELD(zero_points_dtype, wgf_dtype_names, 0, WGF_U8),
     WGF_STRIDES_FIELD(scales_strides),
     WGF_STRIDES_FIELD(zero_points_strides),
+    WGF_STRIDES_FIELD(outer_strides),
+    WGF_BATCH_FIELD(outer_batch),
+    WGF_FLAG_FIELD(with_block_indices),
+    WGF_SIZE_FIELD(block_indices_length),
+    WGF_RANGE_FIELD(reserved, 0, 0),
     {0},
 };
 
@@ -40,41 +47,48 @@ static const wgf_slot slots[] = {
     [WGF_MATMUL_LIVE_ROWS] = {"live_rows", .steers = true},
     [WGF_MATMUL_SCALES] = {"scales", .by_elements = true},
     [WGF_MATMUL_ZERO_POINTS] = {"zero_points", .by_elements = true},
+    [WGF_MATMUL_BLOCK_INDICES] = {"block_indices", .by_elements = true},
     {0},
 };
 
+wgf_tensor *wgf_matmul_declare(wgf_problem *problem, uint32_t slot, uint32_t dtype, wgf_matmul_side rows,
+                               wgf_matmul_side columns) {
+    const DESC *d = problem->desc;
+    const uint64_t shape[] = {d->outer_batch, d->batch, rows.size, columns.size};
+    uint64_t strides[WGF_MAX_RANK] = {d->outer_strides[slot]};
+    const wgf_field *inner = wgf_field_of_strides(fields, slots[slot].name);
+    memcpy(strides + 1, (const char *)d + inner->offset, sizeof d->a_strides);
+    wgf_tensor *tensor = wgf_problem_declare_strided(problem, slot, dtype, shape, strides, WGF_MAX_RANK);
+    WGF_FOLLOW(tensor, AXIS_OUTER, AXIS_BATCH, rows.axis, columns.axis);
+    return tensor;
+}
+
 static void declare_factor(wgf_problem *problem, uint32_t slot, uint8_t axis, bool k_last) {
     const DESC *d = problem->desc;
-    uint64_t size = problem->axes[axis].total;
-    wgf_tensor *tensor = WGF_DECLARE(problem, slot, d->dtype, d->batch, k_last ? size : d->k, k_last ? d->k : size);
-    if (!k_last) *tensor = wgf_tensor_swap(*tensor, 1, 2);
-    WGF_FOLLOW(tensor, AXIS_BATCH, axis, d->b_format ? 0 : AXIS_K);
+    wgf_matmul_side side = {problem->axes[axis].total, axis}, k = {d->k, AXIS_K};
+    wgf_tensor *tensor = wgf_matmul_declare(problem, slot, d->dtype, k_last ? side : k, k_last ? k : side);
+    if (!k_last) *tensor = wgf_tensor_swap(*tensor, 2, 3);
 }
 
 static void declare_result(wgf_problem *problem, uint32_t slot) {
     const DESC *d = problem->desc;
-    WGF_FOLLOW(WGF_DECLARE(problem, slot, d->out_dtype, d->batch, d->m, d->n), AXIS_BATCH, AXIS_M, AXIS_N);
+    wgf_matmul_declare(problem, slot, d->out_dtype, (wgf_matmul_side){d->m, AXIS_M}, (wgf_matmul_side){d->n, AXIS_N});
 }
 
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
-    if (!wgf_code_bits(d->b_format) && (d->block_size || d->with_zero_points)) {
-        return wgf_invalid(problem, error, "%s is set, but b_format is %s, which has no use for it",
-                           d->block_size ? "block_size" : "with_zero_points", wgf_block_format_names[d->b_format]);
-    }
     if (!d->out_dtype) d->out_dtype = d->dtype;
     d->batch = wgf_batch_size(d->batch);
+    d->outer_batch = wgf_batch_size(d->outer_batch);
+    wgf_problem_axis(problem, AXIS_OUTER, d->outer_batch);
     wgf_problem_axis(problem, AXIS_BATCH, d->batch);
     wgf_problem_axis(problem, AXIS_M, d->m);
     wgf_problem_axis(problem, AXIS_N, d->n);
     wgf_problem_axis(problem, AXIS_K, d->k);
     problem->axes[AXIS_K].is_summed = true;
     declare_factor(problem, WGF_MATMUL_A, AXIS_M, !d->transpose_a);
-    if (d->b_format) {
-        WGF_TRY(wgf_matmul_declare_blocks(problem, error));
-    } else {
-        declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
-    }
+    if (!d->b_format) declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
+    WGF_TRY(wgf_matmul_declare_blocks(problem, error));
     declare_result(problem, WGF_MATMUL_OUT);
     if (d->with_residual) declare_result(problem, WGF_MATMUL_RESIDUAL);
     if (d->with_bias) WGF_FOLLOW(WGF_DECLARE(problem, WGF_MATMUL_BIAS, d->dtype, d->n), AXIS_N);
@@ -84,12 +98,13 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
 
 bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot) {
     const wgf_tensor *tensor = &problem->tensors[slot];
-    return tensor->strides[2] == 1 || tensor->strides[1] != 1;
+    return tensor->strides[3] == 1 || tensor->strides[2] != 1;
 }
 
 uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint32_t tile_n) {
     const wgf_axis *axes = problem->axes;
-    return axes[AXIS_BATCH].count * wgf_ceil_div(axes[AXIS_M].count, tile_m) * wgf_ceil_div(axes[AXIS_N].count, tile_n);
+    return axes[AXIS_OUTER].count * axes[AXIS_BATCH].count * wgf_ceil_div(axes[AXIS_M].count, tile_m) *
+           wgf_ceil_div(axes[AXIS_N].count, tile_n);
 }
 
 // Where k is cut, each piece adds its sums to those before it, kept in f32; only the last applies the ending.
@@ -97,7 +112,7 @@ static void carry_sums(const wgf_problem *problem, wgf_launches *launches, wgf_l
     const wgf_axis *k = &problem->axes[AXIS_K];
     bool is_last = k->first + k->count == k->total;
     wgf_tensor carry = {0};
-    if (k->count < k->total) carry = wgf_launch_scratch(launches, WGF_F32, problem->tensors[WGF_MATMUL_OUT].shape, 3);
+    if (k->count < k->total) carry = wgf_launch_scratch(launches, WGF_F32, problem->tensors[WGF_MATMUL_OUT].shape, 4);
     wgf_launch_operand(launch, "carry", carry, !is_last);
     wgf_launch_flag(launch, "continues_sums", k->first > 0);
     wgf_launch_flag(launch, "ends_sums", is_last);
@@ -109,11 +124,16 @@ wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const 
     const DESC *d = problem->desc;
     wgf_launch *launch = wgf_launch_add(launches, shader, wgf_matmul_tile_count(problem, tile.m, tile.n), threads);
     bool b_along_k = wgf_matmul_runs_along_k(problem, WGF_MATMUL_B);
-    if (!a_along_k) launch->operands[WGF_MATMUL_A].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_A], 1, 2);
-    if (!b_along_k) launch->operands[WGF_MATMUL_B].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_B], 1, 2);
+    if (!a_along_k) launch->operands[WGF_MATMUL_A].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_A], 2, 3);
+    if (!b_along_k) launch->operands[WGF_MATMUL_B].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_B], 2, 3);
     carry_sums(problem, launches, launch);
     wgf_launch_flag(launch, "quantized", d->b_format != WGF_BLOCKS_NONE);
-    if (d->b_format) wgf_matmul_launch_blocks(problem, launch);
+    if (d->b_format) {
+        wgf_launch_quantized(launch, WGF_MATMUL_B, d->b_format, d->block_size, d->k);
+        wgf_launch_u32(launch, "first_k", problem->axes[AXIS_K].first);
+    }
+    wgf_launch_flag(launch, "has_outer_batch", d->outer_batch > 1);
+    wgf_launch_u32(launch, "batches", problem->axes[AXIS_BATCH].count);
 
     uint64_t k = problem->axes[AXIS_K].count;
     wgf_launch_flag(launch, "a_along_k", a_along_k);

@@ -1,4 +1,5 @@
-// What matmul's variants share. They see A as [batch, m, k] and B as [batch, n, k], however these are stored.
+// What matmul's variants share. They see A as [outer, batch, m, k] and B as [outer, batch, n, k], however these
+// are stored.
 #ifndef WGF_OPS_MATMUL_MATMUL_H
 #define WGF_OPS_MATMUL_MATMUL_H
 
@@ -10,14 +11,24 @@
 #include <wgflash/ops/matmul.h>
 
 // K comes last, so that the pieces of one sum run one after another.
-enum { AXIS_BATCH = 1, AXIS_M, AXIS_N, AXIS_K };
+enum { AXIS_OUTER = 1, AXIS_BATCH, AXIS_M, AXIS_N, AXIS_K };
 
 extern const wgf_variant wgf_matmul_rows, wgf_matmul_matrix, wgf_matmul_tiled;
+
+// A side of a matrix: its size, and the axis of the problem that cuts it, or 0.
+typedef struct wgf_matmul_side {
+    uint64_t size;
+    uint8_t axis;
+} wgf_matmul_side;
 
 // What a workgroup computes, and how much of k it takes at each step.
 typedef struct wgf_matmul_tile {
     uint32_t m, n, depth;
 } wgf_matmul_tile;
+
+// Declares a tensor of both batch axes and a matrix.
+wgf_tensor *wgf_matmul_declare(wgf_problem *problem, uint32_t slot, uint32_t dtype, wgf_matmul_side rows,
+                               wgf_matmul_side columns);
 
 // Whether the operand's neighbours in memory are neighbours along k.
 bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot);
@@ -31,12 +42,10 @@ wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const 
 
 // ---- A quantized B
 
+// Checks the fields that concern it, even if B is not quantized; and declares its tensors, if it is.
 wgf_status wgf_matmul_declare_blocks(wgf_problem *problem, wgf_error *error);
 
-// Gives a launch what it needs to decode B, besides the uniform `k`.
-void wgf_matmul_launch_blocks(const wgf_problem *problem, wgf_launch *launch);
-
-// Adds the launch of units.wgsl.jinja, and returns what it writes: f32 [batch, n].
+// Adds the launch of units.wgsl.jinja, and returns what it writes: f32 [outer, batch, n].
 wgf_tensor wgf_matmul_find_units(const wgf_job *job, wgf_launches *launches);
 
 #endif

@@ -1,4 +1,5 @@
-// A matrix product's desc from its tensors. Leading axes fold into the batch; an operand that lacks them is shared.
+// A matrix product's desc from its tensors. Leading axes broadcast as in NumPy.
+#include "lab/batches.h"
 #include "lab/op.h"
 
 #include <wgflash/ops/matmul.h>
@@ -21,21 +22,20 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     desc->k = lab_from_end(a, desc->transpose_a ? 2 : 1);
     desc->n = lab_from_end(b, desc->transpose_b ? 2 : 1);
 
-    bool a_is_one = lab_leading(a, 2) == 1, b_is_one = lab_leading(b, 2) == 1;
-    const lab_shape *batched = a_is_one && (!b_is_one || b->rank > a->rank) ? b : a;
-    uint32_t batch = lab_leading(batched, 2);
-    desc->batch = wgf_batch_field(batch);
-    if (a_is_one && !b_is_one) desc->a_strides[0] = WGF_BROADCAST;
-    if (b_is_one && !a_is_one)
-        desc->b_strides[0] = desc->scales_strides[0] = desc->zero_points_strides[0] = WGF_BROADCAST;
+    lab_shape out;
+    WGF_TRY(lab_fold_batches(call, false, &out, error));
+    out.rank += 2;
+    out = call->shapes[WGF_MATMUL_OUT] = with_matrix(out, desc->m, desc->n);
+
     uint32_t b_rows = desc->transpose_b ? desc->n : desc->k, b_columns = desc->transpose_b ? desc->k : desc->n;
     if (desc->b_format) b_columns = lab_from_end(b, 1); // bytes, which the checked desc confirms
-    WGF_TRY(lab_expect(call, B, with_matrix(b_is_one ? *b : *batched, b_rows, b_columns), error));
-
-    lab_shape out = call->shapes[WGF_MATMUL_OUT] = with_matrix(*batched, desc->m, desc->n);
+    WGF_TRY(lab_expect(call, B, with_matrix(*b, b_rows, b_columns), error));
+    if (desc->with_block_indices) desc->block_indices_length = lab_leading(&call->shapes[WGF_MATMUL_BLOCK_INDICES], 0);
     WGF_TRY(lab_expect(call, WGF_MATMUL_BIAS, LAB_SHAPE(desc->n), error));
     if (call->shapes[RESIDUAL].rank > 3) return lab_expect(call, RESIDUAL, out, error);
-    return lab_expect_or_broadcast(call, RESIDUAL, LAB_SHAPE(batch, desc->m, desc->n), desc->residual_strides, error);
+    if (desc->outer_batch != 1) desc->outer_strides[RESIDUAL] = WGF_BROADCAST;
+    lab_shape inner = LAB_SHAPE(wgf_batch_size(desc->batch), desc->m, desc->n);
+    return lab_expect_or_broadcast(call, RESIDUAL, inner, desc->residual_strides, error);
 }
 
 static lab_work count(const lab_inputs *inputs) {
@@ -44,7 +44,7 @@ static lab_work count(const lab_inputs *inputs) {
     double by_row = lab_bytes(inputs, A) + lab_bytes(inputs, WGF_MATMUL_OUT) + lab_bytes(inputs, RESIDUAL);
     double weights =
         lab_bytes(inputs, B) + lab_bytes(inputs, WGF_MATMUL_SCALES) + lab_bytes(inputs, WGF_MATMUL_ZERO_POINTS);
-    return (lab_work){2 * rows * desc->batch * desc->n * desc->k,
+    return (lab_work){2 * rows * desc->outer_batch * desc->batch * desc->n * desc->k,
                       by_row * rows / fmax(desc->m, 1) + weights + lab_bytes(inputs, WGF_MATMUL_BIAS)};
 }
 
