@@ -109,7 +109,7 @@ LAYER = {"dtype": F16, "n": 14336, "k": 4096}
 TABLE = {"dtype": F16, "table_rows": 50000, "rows": 9, "columns": 4096}
 EVERY_OPTION = {"with_bias": 1, "with_residual": 1, "with_live_rows": 1, "with_zero_points": 1}
 PROBLEMS = [
-    *({"op": "matmul", "desc": {**LAYER, "m": m, "b_format": n}} for m in (1, 1024) for n in (1, 6, 9)),
+    *({"op": "matmul", "desc": {**LAYER, "m": m, "b_format": n}} for m in (1, 16, 1024) for n in (1, 6, 9)),
     {"op": "matmul", "desc": {**LAYER, **EVERY_OPTION, "m": 33, "k": 100, "b_format": 8, "block_size": 16}},
     {"op": "matmul", "desc": {**LAYER, **EVERY_OPTION, "m": 33, "b_format": 10, "with_block_indices": 1}},
     {"op": "matmul", "desc": {**LAYER, "m": 20000, "transpose_a": 1, "b_format": 9, "outer_batch": 2}},

@@ -165,6 +165,22 @@ def test_a_row_of_weights_must_fit_a_binding(wgflash, tmp_path):
     assert row["status"] == "skipped" and "b spans 20000 bytes, and cannot be split" in row["message"]
 
 
+@pytest.mark.parametrize(
+    ("variant", "knobs"), [("matrix", "tile_m=32,depth=64,parts=4"), ("tiled", "threads_m=4,threads_n=16,parts=4")]
+)
+def test_workgroups_share_out_k(check, tmp_path, variant, knobs):
+    """As a GPU does for a few rows. The parts are uneven or empty, and the binding limit cuts the longer k too."""
+    b, attrs = weights(random.Random(0), "uint4", "float16", 2, 19, 300)
+    ending = {"bias": normal(19, dtype="float16"), "residual": normal(2, 9, 19, dtype="float16")}
+    inputs = {"a": normal(2, 9, 300, dtype="float16"), **b, **ending, "live_rows": stated([7], "int32")}
+    quantized = case(inputs, name="quantized", attrs={**attrs, "activation": "silu"})
+    long = case(
+        {"a": normal(1024, 16, dtype="float16"), "b": normal(1024, 8, dtype="float16")}, attrs={"transpose_a": 1}
+    )
+    path = write_cases(tmp_path, "matmul", quantized, long)
+    assert check(path, variant, "dawn", "--set", knobs, "--binding-limit", 16388, skips=[]) == 2
+
+
 def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
     path = write_cases(tmp_path, "matmul", layer("q4_0", 67))
     assert check(path, "matrix", "dawn, checked", "--set", "tile_m=64,subgroups_m=4,depth=64,teams=2", skips=[]) == 1

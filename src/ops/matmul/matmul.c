@@ -101,54 +101,6 @@ bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot) {
     return tensor->strides[3] == 1 || tensor->strides[2] != 1;
 }
 
-uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint32_t tile_n) {
-    const wgf_axis *axes = problem->axes;
-    return axes[AXIS_OUTER].count * axes[AXIS_BATCH].count * wgf_ceil_div(axes[AXIS_M].count, tile_m) *
-           wgf_ceil_div(axes[AXIS_N].count, tile_n);
-}
-
-// Where k is cut, each piece adds its sums to those before it, kept in f32; only the last applies the ending.
-static void carry_sums(const wgf_problem *problem, wgf_launches *launches, wgf_launch *launch) {
-    const wgf_axis *k = &problem->axes[AXIS_K];
-    bool is_last = k->first + k->count == k->total;
-    wgf_tensor carry = {0};
-    if (k->count < k->total) carry = wgf_launch_scratch(launches, WGF_F32, problem->tensors[WGF_MATMUL_OUT].shape, 4);
-    wgf_launch_operand(launch, "carry", carry, !is_last);
-    wgf_launch_flag(launch, "continues_sums", k->first > 0);
-    wgf_launch_flag(launch, "ends_sums", is_last);
-}
-
-wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const char *shader, uint32_t threads,
-                              wgf_matmul_tile tile, bool a_along_k) {
-    const wgf_problem *problem = job->problem;
-    const DESC *d = problem->desc;
-    wgf_launch *launch = wgf_launch_add(launches, shader, wgf_matmul_tile_count(problem, tile.m, tile.n), threads);
-    bool b_along_k = wgf_matmul_runs_along_k(problem, WGF_MATMUL_B);
-    if (!a_along_k) launch->operands[WGF_MATMUL_A].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_A], 2, 3);
-    if (!b_along_k) launch->operands[WGF_MATMUL_B].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_B], 2, 3);
-    carry_sums(problem, launches, launch);
-    wgf_launch_flag(launch, "quantized", d->b_format != WGF_BLOCKS_NONE);
-    if (d->b_format) {
-        wgf_launch_quantized(launch, WGF_MATMUL_B, d->b_format, d->block_size, d->k);
-        wgf_launch_u32(launch, "first_k", problem->axes[AXIS_K].first);
-    }
-    wgf_launch_flag(launch, "has_outer_batch", d->outer_batch > 1);
-    wgf_launch_u32(launch, "batches", problem->axes[AXIS_BATCH].count);
-
-    uint64_t k = problem->axes[AXIS_K].count;
-    wgf_launch_flag(launch, "a_along_k", a_along_k);
-    wgf_launch_flag(launch, "b_along_k", b_along_k);
-    wgf_launch_flag(launch, "whole_steps", k % tile.depth == 0);
-    wgf_launch_int(launch, "tile_m", tile.m);
-    wgf_launch_int(launch, "tile_n", tile.n);
-    wgf_launch_int(launch, "depth", tile.depth);
-    wgf_launch_name(launch, "activation", activation_names[d->activation]);
-    wgf_launch_rows(launch, &problem->axes[AXIS_M]);
-    wgf_launch_u32(launch, "columns", problem->axes[AXIS_N].count);
-    wgf_launch_u32(launch, "k", k);
-    return launch;
-}
-
 static const wgf_variant *const variants[] = {&wgf_matmul_rows, &wgf_matmul_matrix, &wgf_matmul_tiled, NULL};
 
 const wgf_op wgf_matmul_op = {"matmul", WGF_OP_MATMUL, sizeof(DESC), fields, slots, describe, variants};

@@ -24,6 +24,7 @@ typedef struct wgf_matmul_side {
 // What a workgroup computes, and how much of k it takes at each step.
 typedef struct wgf_matmul_tile {
     uint32_t m, n, depth;
+    uint32_t parts; // how many workgroups share out k for one tile
 } wgf_matmul_tile;
 
 // Declares a tensor of both batch axes and a matrix.
@@ -35,7 +36,12 @@ bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot);
 
 uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint32_t tile_n);
 
-// Adds a launch with a workgroup for each tile, and all that common.wgsl.jinja reads. A's runs lie along k if
+// Whether this is a long sum for a few rows on a GPU, as in batched decoding. Its tiles alone cannot fill the GPU.
+bool wgf_matmul_is_thin(const wgf_job *job);
+
+uint32_t wgf_matmul_choose_parts(const wgf_job *job, uint32_t tile_m, uint32_t tile_n);
+
+// Adds a launch with workgroups for each tile, and all that common.wgsl.jinja reads. A's runs lie along k if
 // `a_along_k`, whatever that costs; B's lie as it is stored.
 wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const char *shader, uint32_t threads,
                               wgf_matmul_tile tile, bool a_along_k);

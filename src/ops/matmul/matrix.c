@@ -1,7 +1,7 @@
 // Matmul on the matrix units.
 #include "ops/matmul/matmul.h"
 
-enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, TILE_M, TILE_N, DEPTH, SUBGROUPS_M, SUBGROUPS_N, TEAMS };
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, TILE_M, TILE_N, DEPTH, SUBGROUPS_M, SUBGROUPS_N, TEAMS, PARTS };
 
 static const wgf_knob knobs[] = {
     [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
@@ -13,6 +13,7 @@ static const wgf_knob knobs[] = {
     [SUBGROUPS_M] = {"subgroups_m", {1, 2, 4}},
     [SUBGROUPS_N] = {"subgroups_n", {1, 2, 4}},
     [TEAMS] = {"teams", {1, 2}},
+    [PARTS] = {"parts", {1, 2, 4, 8, 16}},
     {0},
 };
 
@@ -53,6 +54,16 @@ static void set_tile(wgf_job *job, uint32_t m, uint32_t n, uint32_t subgroups_m,
     job->knobs[SUBGROUPS_M] = subgroups_m;
     job->knobs[SUBGROUPS_N] = 2;
     job->knobs[TEAMS] = teams;
+    job->knobs[PARTS] = wgf_matmul_choose_parts(job, m, n);
+}
+
+// Reading B is most of the work, so a step takes as much of it as there is room for.
+static void choose_thin_tile(wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    uint32_t least_depth = job->knobs[DEPTH];
+    set_tile(job, d->m <= 32 && job->knobs[FRAGMENT_M] <= 16 ? 32 : 64, 64, 2, 1);
+    job->knobs[DEPTH] = 64;
+    if (refuse(job)) job->knobs[DEPTH] = least_depth;
 }
 
 static void choose_knobs(wgf_job *job) {
@@ -65,6 +76,10 @@ static void choose_knobs(wgf_job *job) {
     job->knobs[DEPTH] = d->b_format && 2 * fragment->k < WGF_GROUP ? WGF_GROUP : 2 * fragment->k;
     if (wgf_is_software(job->caps)) {
         set_tile(job, 4 * fragment->m, 4 * fragment->n, 2, 1);
+        return;
+    }
+    if (wgf_matmul_is_thin(job)) {
+        choose_thin_tile(job);
         return;
     }
     // A larger tile reads less, but only a problem with enough of them fills a GPU.
@@ -82,7 +97,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     const wgf_matmul_desc *d = job->problem->desc;
     wgf_tensor units = d->b_format ? wgf_matmul_find_units(job, launches) : (wgf_tensor){0};
     wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/matrix.wgsl.jinja", threads_of(job),
-                                           (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH]},
+                                           (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH], k[PARTS]},
                                            wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
     wgf_launch_operand(launch, "units", units, false);
     wgf_launch_int(launch, "b_start", tile_vectors(job, WGF_MATMUL_A, k[TILE_M]));

@@ -41,7 +41,7 @@ static const char *avoid(const wgf_job *job) {
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     const uint32_t *k = job->knobs;
-    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * share_of(job->problem->desc)};
+    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * share_of(job->problem->desc), 1};
     wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/rows.wgsl.jinja", k[THREADS], tile, true);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, k[THREADS]));
 }

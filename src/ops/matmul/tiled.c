@@ -1,17 +1,19 @@
 // Matmul in register tiles, with no optional feature.
 #include "ops/matmul/matmul.h"
 
-enum { THREADS_M, THREADS_N, DEPTH };
+enum { THREADS_M, THREADS_N, DEPTH, PARTS };
 
 static const wgf_knob knobs[] = {
     [THREADS_M] = {"threads_m", {4, 8, 16}},
     [THREADS_N] = {"threads_n", {4, 8, 16}},
     [DEPTH] = {"depth", {8, 16, 32}},
+    [PARTS] = {"parts", {1, 2, 4, 8, 16}},
     {0},
 };
 
 static wgf_matmul_tile tile_of(const wgf_job *job) {
-    return (wgf_matmul_tile){job->knobs[THREADS_M] * WGF_RUN, job->knobs[THREADS_N] * WGF_RUN, job->knobs[DEPTH]};
+    return (wgf_matmul_tile){job->knobs[THREADS_M] * WGF_RUN, job->knobs[THREADS_N] * WGF_RUN, job->knobs[DEPTH],
+                             job->knobs[PARTS]};
 }
 
 static const char *refuse(const wgf_job *job) {
@@ -26,6 +28,12 @@ static void choose_knobs(wgf_job *job) {
     bool is_large =
         !is_software && job->caps->max_workgroup_size >= 256 && wgf_matmul_tile_count(job->problem, 128, 128) >= 96;
     job->knobs[THREADS_M] = job->knobs[THREADS_N] = is_large ? 16 : 8;
+    const wgf_matmul_desc *d = job->problem->desc;
+    if (wgf_matmul_is_thin(job)) {
+        job->knobs[THREADS_M] = d->m <= 32 ? 4 : 8;
+        job->knobs[THREADS_N] = d->m <= 32 ? 16 : 8;
+    }
+    job->knobs[PARTS] = wgf_matmul_choose_parts(job, tile_of(job).m, tile_of(job).n);
     job->knobs[DEPTH] = 16;
     if (is_software || refuse(job)) job->knobs[DEPTH] = 8;
 }
