@@ -76,7 +76,7 @@ def test_wrong_tensors(refused, x, sentence):
         ({"wgflash": {"repeat": 2}}, "wgflash.repeat is 2, but must be left out"),
         ({"wgflash": {"op": "cpy"}}, 'there is no operator "cpy"'),
         ({"wgflash": {"places": {"x": 2}}}, "wgflash.places.x is 2, but must be a multiple of the element's 4 bytes"),
-        ({"wgflash": {"places": {"y": 4}}}, "the case has no such tensor"),
+        ({"wgflash": {"places": {"y": 4}}}, "unless it is listed in inputs or outputs"),
         ({"wgflash": {"places": {"x": {"at": "x"}}}}, "an input that has a place of its own"),
     ],
 )

@@ -132,7 +132,7 @@ static wgf_status read_places(const lab_reader *reader, const lab_node *places, 
     json_object_foreach(places->json, name, value) {
         lab_node place = lab_member(places, name), at = lab_member(&place, "at"), shift = lab_member(&place, "shift");
         lab_tensor *tensor = find_tensor(tensors, count, name);
-        if (!tensor) return lab_refuse(reader, &place, "left out, as the case has no such tensor");
+        if (!tensor) return lab_refuse(reader, &place, "left out, unless it is listed in inputs or outputs");
         if (!json_is_object(value)) {
             int64_t offset = 0;
             WGF_TRY(read_bytes(reader, &place, tensor, 0, &offset));
