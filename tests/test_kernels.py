@@ -143,8 +143,8 @@ def test_tensors_larger_than_a_default_binding(check, setup):
 @pytest.mark.parametrize(
     ("op", "variant", "knobs", "names"),
     [
-        ("attention", "matrix", "band=16,split=2,keys=16,bands=2", "maxima_grow,causal_more_queries"),
-        ("attention", "matrix", "band=8,split=2,keys=32", "maxima_grow,causal_more_queries"),
+        ("attention", "matrix", "band=16,partners=2,keys=16,bands=2", "maxima_grow,causal_more_queries"),
+        ("attention", "matrix", "band=8,partners=2,keys=32", "maxima_grow,causal_more_queries"),
         ("attention", "tiled", "keys=8,buffers=1,team=8", "maxima_grow,causal_more_queries"),
         ("attention", "tiled", "keys=8,team=16,threads=256", "maxima_grow,causal_more_queries"),
         ("matmul", "matrix", "tile_m=64,subgroups_m=4,depth=32,teams=2", "several_tiles,ragged_linear"),

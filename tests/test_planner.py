@@ -261,7 +261,7 @@ def test_adjacent_outputs_are_split_to_share_a_binding(plan):
 
 
 def test_knobs_that_cannot_stage_q_are_refused(plan):
-    (answer,) = plan([attention()], DEVICES["8x8x8, software"], variant="matrix", knobs="bands=1,split=1,keys=64")
+    (answer,) = plan([attention()], DEVICES["8x8x8, software"], variant="matrix", knobs="bands=1,partners=1,keys=64")
     assert "cannot stage whole rows of Q" in answer["error"]
 
 

@@ -42,6 +42,12 @@ void wgf_tensor_follow(wgf_tensor *tensor, const uint8_t axes[WGF_MAX_RANK]) {
     memcpy(tensor->follows, axes, sizeof tensor->follows);
 }
 
+wgf_status wgf_require(const wgf_problem *problem, const char *field, uint32_t value, uint32_t wanted,
+                       const char *reason, wgf_error *error) {
+    if (value == wanted) return WGF_OK;
+    return wgf_invalid(problem, error, "%s is %" PRIu32 ", but must be %" PRIu32 " %s", field, value, wanted, reason);
+}
+
 static wgf_status refuse_tensor(const wgf_problem *problem, uint32_t slot, const char *fault, wgf_error *error) {
     const wgf_tensor *tensor = &problem->stored[slot];
     wgf_text shape = {0};

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "kernel/tensor.h"
 
-enum { WGF_MAX_SLOTS = 12, WGF_MAX_AXES = 6 };
+enum { WGF_MAX_SLOTS = 20, WGF_MAX_AXES = 6 };
 
 // An axis along which a problem can be cut into pieces, and the part of it that this piece has.
 typedef struct wgf_axis {
@@ -47,6 +47,10 @@ void wgf_problem_axis(wgf_problem *problem, uint32_t axis, uint64_t total);
 // Says which axis of the problem each of a tensor's axes follows, from the first on.
 #define WGF_FOLLOW(tensor, ...) wgf_tensor_follow(tensor, (const uint8_t[WGF_MAX_RANK]){__VA_ARGS__})
 void wgf_tensor_follow(wgf_tensor *tensor, const uint8_t axes[WGF_MAX_RANK]);
+
+// Refuses `field` unless it has the value that `reason` calls for, such as "without paging".
+wgf_status wgf_require(const wgf_problem *problem, const char *field, uint32_t value, uint32_t wanted,
+                       const char *reason, wgf_error *error);
 
 // Refuses a desc: "attention: " and then the sentence.
 #define wgf_invalid(problem, error, format, ...)                                                                       \

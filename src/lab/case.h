@@ -68,6 +68,7 @@ typedef struct lab_case {
     size_t attr_count, tensor_count, limit_count;
     lab_buffers buffers;
     uint32_t repeats; // runs that must give the same bits; 0 means 1
+    bool clamped;     // its lengths and page numbers may be wrong, to test that kernels clamp them
     lab_choice choice;
     lab_work metric; // by the file's own count; 0 where it has none
 } lab_case;

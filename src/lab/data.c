@@ -21,6 +21,20 @@ static double uniform(uint64_t bits) {
     return ((double)(uint32_t)bits + 0.5) * 0x1p-32;
 }
 
+// A bijection on numbers of some bits, applied until the result is below `count` again.
+static uint64_t shuffled(uint64_t index, uint64_t count, uint64_t seed) {
+    uint64_t mask = wgf_ceil_pow2(count) - 1, shift = 1;
+    while (mask >> (2 * shift) != 0)
+        shift++;
+    do {
+        for (uint64_t round = 0; round < 4; round++) {
+            index = (index * (lab_hash(seed + round) | 1) + lab_hash(seed - round)) & mask;
+            index ^= index >> shift;
+        }
+    } while (index >= count);
+    return index;
+}
+
 double lab_data_at(const lab_data *data, uint32_t dtype, uint64_t index, uint64_t count) {
     uint64_t bits = lab_hash(lab_hash(data->seed) + index % RANDOM_PERIOD);
     double i = (double)index;
@@ -31,6 +45,7 @@ double lab_data_at(const lab_data *data, uint32_t dtype, uint64_t index, uint64_
     case LAB_NORMAL: // by Box and Muller's transform
         return data->offset + data->scale * sqrt(-2 * log(uniform(bits))) * cos(2 * M_PI * uniform(bits >> 32));
     case LAB_RANDINT: return data->low + floor(uniform(bits) * (data->high - data->low + 1));
+    case LAB_SHUFFLE: return (double)shuffled(index, count, data->seed);
     case LAB_BYTES: return lab_load_at(dtype, data->bytes, index);
     default: return 0;
     }

@@ -13,6 +13,7 @@ typedef enum lab_data_kind {
     LAB_WAVES,    // offset + scale * (sin(i * sin_step) + cos(i * cos_step) / 2)
     LAB_NORMAL,   // offset + scale * a normal deviate
     LAB_RANDINT,  // whole numbers from `low` to `high`, both included
+    LAB_SHUFFLE,  // each index once, in a random order
     LAB_BYTES,    // the elements themselves, at `bytes`
 } lab_data_kind;
 

@@ -118,7 +118,11 @@ static double least_normal(uint32_t dtype) {
 static bool passes(uint32_t dtype, double got, double want, double slack, lab_tolerance tolerance, double *allowed) {
     if (got == want || got == lab_round(dtype, want) || (isnan(got) && isnan(want))) return true;
     *allowed = 0;
-    if (!wgf_dtype_is_float(dtype) || !isfinite(want)) return false;
+    if (!isfinite(want)) return false;
+    // A narrower type is rounded exactly, but perhaps from a number that has an error.
+    if (!wgf_dtype_is_float(dtype))
+        return !wgf_dtype_is_integer(dtype) && got >= lab_round(dtype, want - slack) &&
+               got <= lab_round(dtype, want + slack);
     if (tolerance.stated) {
         *allowed = tolerance.absolute + tolerance.relative * fabs(want);
         return fabs(got - want) <= *allowed;

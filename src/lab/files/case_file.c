@@ -160,21 +160,23 @@ static wgf_status read_extension(const lab_reader *reader, const lab_node *owner
     json_object_foreach(extension.json, key, value) {
         lab_node node = lab_member(&extension, key);
         uint32_t buffers = result->buffers;
-        int64_t repeats = result->repeats;
+        int64_t repeats = result->repeats, clamped = result->clamped;
         wgf_status status =
             !strcmp(key, "op")        ? lab_read_string(reader, &node, &result->op)
             : !strcmp(key, "suite")   ? lab_read_string(reader, &node, &result->suite)
             : !strcmp(key, "variant") ? lab_read_string(reader, &node, &result->choice.variant)
             : !strcmp(key, "knobs")   ? lab_read_string(reader, &node, &result->choice.knobs)
             : !strcmp(key, "repeats") ? lab_read_whole(reader, &node, 1, MOST_REPEATS, &repeats)
+            : !strcmp(key, "clamped") ? lab_read_whole(reader, &node, 0, 1, &clamped)
             : !strcmp(key, "buffers") ? lab_read_name(reader, &node, buffer_names, &buffers)
             : !strcmp(key, "places")
                 ? read_places(reader, &node, tensors, result->tensor_count)
                 : lab_refuse(reader, &node,
-                             "left out: the keys are op, suite, variant, knobs, repeats, buffers, places");
+                             "left out: the keys are op, suite, variant, knobs, repeats, clamped, buffers, places");
         WGF_TRY(status);
         result->buffers = (lab_buffers)buffers;
         result->repeats = (uint32_t)repeats;
+        result->clamped = clamped != 0;
     }
     return WGF_OK;
 }

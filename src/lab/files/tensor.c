@@ -124,9 +124,9 @@ static wgf_status read_formula(const lab_reader *reader, const lab_node *recipe,
 
 // `data` is an object with a `kind`; `dist` is a name, whose parameters lie beside it.
 static wgf_status read_data(const lab_reader *reader, const lab_node *node, lab_tensor *tensor) {
-    enum { VALUES, CYCLE, CONSTANT, LINSPACE, WAVES, NORMAL, RANDINT, EMPTY };
+    enum { VALUES, CYCLE, CONSTANT, LINSPACE, WAVES, NORMAL, RANDINT, SHUFFLE, EMPTY };
     static const char *const kinds[] = {"values", "cycle",   "constant", "linspace", "fillFloat32",
-                                        "normal", "randint", "empty",    NULL};
+                                        "normal", "randint", "shuffle",  "empty",    NULL};
     lab_node data = lab_member(node, "data");
     WGF_TRY(lab_read_object(reader, &data));
     const lab_node *recipe = data.json ? &data : node;
@@ -145,6 +145,7 @@ static wgf_status read_data(const lab_reader *reader, const lab_node *node, lab_
     case WAVES: return read_formula(reader, recipe, LAB_WAVES, tensor);
     case NORMAL: return read_formula(reader, recipe, LAB_NORMAL, tensor);
     case RANDINT: return read_formula(reader, recipe, LAB_RANDINT, tensor);
+    case SHUFFLE: return read_formula(reader, recipe, LAB_SHUFFLE, tensor);
     default: return WGF_OK;
     }
 }

@@ -1,7 +1,9 @@
 // Attention on the matrix units.
 #include "ops/attention/attention.h"
 
-enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, SPLIT, KEYS };
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, PARTNERS, KEYS, SPLITS, KERNELS };
+
+enum { BUSY_WORKGROUPS = 256, LEAST_KEYS = 256 };
 
 static const wgf_knob knobs[] = {
     [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
@@ -9,21 +11,28 @@ static const wgf_knob knobs[] = {
     [FRAGMENT_K] = {"fragment_k", {8, 16, 32}},
     [BAND] = {"band", {8, 16, 32, 64}},
     [BANDS] = {"bands", {1, 2, 3, 4, 6, 8}},
-    [SPLIT] = {"split", {1, 2, 4}},
+    [PARTNERS] = {"partners", {1, 2, 4}},
     [KEYS] = {"keys", {16, 32, 64}},
+    [SPLITS] = WGF_ATTENTION_SPLITS_KNOB,
+    [KERNELS] = WGF_ATTENTION_KERNELS_KNOB,
     {0},
 };
 
 static uint32_t threads_of(const wgf_job *job) {
-    return job->knobs[BANDS] * job->knobs[SPLIT] * job->caps->max_subgroup_size;
+    return job->knobs[BANDS] * job->knobs[PARTNERS] * job->caps->max_subgroup_size;
 }
 
 // The output passes through the tile of scores, as many columns at a time as a step has keys.
 static wgf_attention_tile tile_of(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     const uint32_t *k = job->knobs;
-    return (wgf_attention_tile){k[BANDS] * k[BAND], (uint32_t)wgf_round_up(d->head_dim, wgf_max(k[FRAGMENT_K], 16)),
+    return (wgf_attention_tile){k[BANDS] * k[BAND], 1, (uint32_t)wgf_round_up(d->head_dim, wgf_max(k[FRAGMENT_K], 16)),
                                 (uint32_t)wgf_round_up(d->value_dim, k[KEYS])};
+}
+
+static wgf_attention_kernel kernel_of(const wgf_job *job, wgf_attention_takes takes) {
+    return (wgf_attention_kernel){"ops/attention/matrix.wgsl.jinja", threads_of(job), tile_of(job), job->knobs[SPLITS],
+                                  takes};
 }
 
 // The four tiles that the shader declares, with their padding, and one flag.
@@ -35,15 +44,24 @@ static uint64_t workgroup_bytes(const wgf_job *job) {
     return 16 * (k_and_v + scores_and_weights + 1);
 }
 
+// The type of an input that f16 cannot stand in for, or else f16. Narrower types are widened to it.
+static uint32_t widest_dtype(const wgf_attention_desc *d) {
+    const uint32_t dtypes[] = {d->dtype, d->k_dtype, d->v_dtype, d->with_qkv_bias ? d->qkv_bias_dtype : WGF_F16};
+    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++) {
+        if (dtypes[i] == WGF_F32 || dtypes[i] == WGF_BF16) return dtypes[i];
+    }
+    return WGF_F16;
+}
+
 static const char *refuse(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     const uint32_t *k = job->knobs;
-    const char *reason = wgf_refuse_fragment(job->caps, d->dtype, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    const char *reason = wgf_refuse_fragment(job->caps, widest_dtype(d), k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
     if (reason) return reason;
-    if (k[BAND] % k[FRAGMENT_M] || k[KEYS] % (k[SPLIT] * k[FRAGMENT_N]) || k[KEYS] % k[FRAGMENT_K]) {
+    if (k[BAND] % k[FRAGMENT_M] || k[KEYS] % (k[PARTNERS] * k[FRAGMENT_N]) || k[KEYS] % k[FRAGMENT_K]) {
         return "its band or its keys are not whole fragments";
     }
-    uint32_t parts = k[SPLIT] * job->caps->max_subgroup_size / k[BAND];
+    uint32_t parts = k[PARTNERS] * job->caps->max_subgroup_size / k[BAND];
     if (parts == 0 || k[KEYS] % (parts * WGF_RUN)) return "its invocations cannot share a step's scores in whole runs";
     if (threads_of(job) % (k[KEYS] / 4)) return "its invocations cannot stage whole rows of Q";
     return wgf_refuse_workgroup(job->caps, threads_of(job), workgroup_bytes(job));
@@ -60,20 +78,30 @@ static void choose_knobs(wgf_job *job) {
     k[FRAGMENT_N] = fragment->n;
     k[FRAGMENT_K] = fragment->k;
     // Q and the output stay in registers, so wider heads take two subgroups to a band, and then a lower band.
-    k[SPLIT] = widest > 64 || lanes < fragment->m ? 2 : 1;
+    k[PARTNERS] = widest > 64 || lanes < fragment->m ? 2 : 1;
     k[BAND] = (uint32_t)wgf_max(wgf_min(widest > 160 ? lanes / 2 : lanes, 32), fragment->m);
-    uint64_t least_keys = wgf_max(wgf_max((uint64_t)k[SPLIT] * fragment->n, fragment->k), 16);
-    k[KEYS] = (uint32_t)wgf_max(least_keys, k[SPLIT] * lanes / k[BAND] * WGF_RUN);
+    uint64_t least_keys = wgf_max(wgf_max((uint64_t)k[PARTNERS] * fragment->n, fragment->k), 16);
+    k[KEYS] = (uint32_t)wgf_max(least_keys, k[PARTNERS] * lanes / k[BAND] * WGF_RUN);
     for (k[BANDS] = 4; k[BANDS] > 1 && refuse(job);)
         k[BANDS]--;
+    wgf_attention_kernel kernel = kernel_of(job, WGF_TAKES_ALL);
+    k[SPLITS] = wgf_attention_choose_splits(job, &kernel, BUSY_WORKGROUPS, LEAST_KEYS);
+    k[KERNELS] = wgf_attention_choose_kernels(job);
 }
 
 static const char *avoid(const wgf_job *job) {
+    const wgf_attention_desc *d = job->problem->desc;
+    // With f16 queries, the caller vouches for the range.
+    for (uint32_t slot = WGF_ATTENTION_Q; slot <= WGF_ATTENTION_V && d->dtype != WGF_F16; slot++) {
+        wgf_stored stored = wgf_attention_stored(d, slot);
+        if (wgf_stored_scales_vary(&stored) || (stored.scaling && d->with_qkv_bias))
+            return "scaled values may lie beyond the range of f16";
+    }
     return wgf_avoid_matrix(job->caps);
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
-    wgf_attention_launch(job, launches, "ops/attention/matrix.wgsl.jinja", threads_of(job), tile_of(job));
+    wgf_attention_launch(launches, kernel_of(job, wgf_attention_hand_over(launches, job->knobs[KERNELS])));
 }
 
 const wgf_variant wgf_attention_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid, build};

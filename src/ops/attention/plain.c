@@ -1,12 +1,13 @@
 // Attention with no optional feature and no workgroup memory.
 #include "ops/attention/attention.h"
 
-enum { THREADS };
+enum { THREADS, SPLITS };
 
-static const wgf_knob knobs[] = {[THREADS] = {"threads", {32, 64, 128}}, {0}};
+static const wgf_knob knobs[] = {[THREADS] = {"threads", {32, 64, 128}}, [SPLITS] = WGF_ATTENTION_SPLITS_KNOB, {0}};
 
 static void choose_knobs(wgf_job *job) {
     job->knobs[THREADS] = 64;
+    job->knobs[SPLITS] = 1;
 }
 
 static const char *refuse(const wgf_job *job) {
@@ -15,9 +16,10 @@ static const char *refuse(const wgf_job *job) {
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     const wgf_attention_desc *d = job->problem->desc;
-    wgf_attention_tile tile = {job->knobs[THREADS], (uint32_t)wgf_round_up(d->head_dim, WGF_RUN),
+    wgf_attention_tile tile = {job->knobs[THREADS], 1, (uint32_t)wgf_round_up(d->head_dim, WGF_RUN),
                                (uint32_t)wgf_round_up(d->value_dim, WGF_RUN)};
-    wgf_attention_launch(job, launches, "ops/attention/plain.wgsl.jinja", job->knobs[THREADS], tile);
+    wgf_attention_launch(launches, (wgf_attention_kernel){"ops/attention/plain.wgsl.jinja", job->knobs[THREADS], tile,
+                                                          job->knobs[SPLITS], WGF_TAKES_ALL});
 }
 
 const wgf_variant wgf_attention_plain = {"plain", 0, knobs, choose_knobs, refuse, NULL, build};

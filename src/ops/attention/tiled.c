@@ -1,23 +1,30 @@
 // Attention in register tiles: standard WGSL, faster with subgroups.
 #include "ops/attention/attention.h"
 
-enum { THREADS, TEAM, KEYS, BUFFERS };
+enum { THREADS, TEAM, KEYS, BUFFERS, SPLITS, KERNELS };
 
-enum { TEAM_ROWS = 4 };
+enum { TEAM_ROWS = 4, BUSY_WORKGROUPS = 256, LEAST_KEYS = 256 };
 
 static const wgf_knob knobs[] = {
     [THREADS] = {"threads", {32, 64, 128, 256}},
     [TEAM] = {"team", {4, 8, 16}},
     [KEYS] = {"keys", {4, 8, 16, 32}},
     [BUFFERS] = {"buffers", {1, 2}},
+    [SPLITS] = WGF_ATTENTION_SPLITS_KNOB,
+    [KERNELS] = WGF_ATTENTION_KERNELS_KNOB,
     {0},
 };
 
 static wgf_attention_tile tile_of(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     uint32_t unit = job->knobs[TEAM] * WGF_RUN;
-    return (wgf_attention_tile){job->knobs[THREADS] / job->knobs[TEAM] * TEAM_ROWS,
+    return (wgf_attention_tile){job->knobs[THREADS] / job->knobs[TEAM] * TEAM_ROWS, 1,
                                 (uint32_t)wgf_round_up(d->head_dim, unit), (uint32_t)wgf_round_up(d->value_dim, unit)};
+}
+
+static wgf_attention_kernel kernel_of(const wgf_job *job, wgf_attention_takes takes) {
+    return (wgf_attention_kernel){"ops/attention/tiled.wgsl.jinja", job->knobs[THREADS], tile_of(job),
+                                  job->knobs[SPLITS], takes};
 }
 
 static bool team_shuffles(const wgf_job *job) {
@@ -47,11 +54,14 @@ static void choose_knobs(wgf_job *job) {
         k[KEYS] /= 2;
     if (refuse(job)) k[THREADS] = 128;
     if (refuse(job)) k[BUFFERS] = 1;
+    wgf_attention_kernel kernel = kernel_of(job, WGF_TAKES_ALL);
+    k[SPLITS] = wgf_attention_choose_splits(job, &kernel, BUSY_WORKGROUPS, LEAST_KEYS);
+    k[KERNELS] = wgf_attention_choose_kernels(job);
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
-    wgf_launch *launch =
-        wgf_attention_launch(job, launches, "ops/attention/tiled.wgsl.jinja", job->knobs[THREADS], tile_of(job));
+    wgf_attention_takes takes = wgf_attention_hand_over(launches, job->knobs[KERNELS]);
+    wgf_launch *launch = wgf_attention_launch(launches, kernel_of(job, takes));
     wgf_launch_int(launch, "shuffle_width", team_shuffles(job) ? job->knobs[TEAM] : 1);
 }
 
