@@ -94,7 +94,7 @@ void wgf_teams_choose_to_hold(wgf_job *job) {
     choose(job, has_narrow_loads && !wgf_is_software(job->caps) ? 2 * USUAL_RUNS : USUAL_RUNS);
     bool is_tiny_share = job->knobs[NEIGHBOURS] == 1 && columns_of(job) <= (uint64_t)TINY_SHARE * job->knobs[TEAM];
     if (is_tiny_share && workgroups_a_part(job) >= BUSY_WORKGROUPS) job->knobs[TURNS] = 2;
-    if (wgf_teams_held(job, 1) || wgf_is_software(job->caps)) return;
+    if (wgf_teams_held(job) || wgf_is_software(job->caps)) return;
     // More registers and a larger workgroup cost less than reading the row again.
     uint64_t team = team_for(job, MOST_RUNS);
     uint64_t threads = wgf_max(team * least_teams(job, 16), job->knobs[THREADS]);
@@ -113,13 +113,13 @@ static uint64_t runs_of_a_member(const wgf_job *job) {
     return wgf_ceil_div(columns_of(job), (uint64_t)job->knobs[TEAM] * WGF_RUN);
 }
 
-uint32_t wgf_teams_held(const wgf_job *job, uint32_t parts) {
-    uint64_t runs = wgf_ceil_div(runs_of_a_member(job), parts);
+uint32_t wgf_teams_held(const wgf_job *job) {
+    uint64_t runs = runs_of_a_member(job);
     return runs <= job->knobs[MOST_HELD] ? (uint32_t)runs : 0;
 }
 
 uint32_t wgf_teams_parts(const wgf_job *job) {
-    if (wgf_teams_held(job, 1) || columns_of(job) == 0) return 1;
+    if (wgf_teams_held(job) || columns_of(job) == 0) return 1;
     uint64_t runs = runs_of_a_member(job);
     uint64_t wanted = wgf_min(wgf_ceil_div(BUSY_WORKGROUPS, workgroups_a_part(job)), job->knobs[MOST_PARTS]);
     wanted = wgf_min(wanted, (uint64_t)MOST_PARTS_A_MEMBER * job->knobs[TEAM]);
@@ -138,23 +138,22 @@ static bool is_contiguous(const wgf_problem *problem) {
 }
 
 // Short rows are bound by arithmetic, so it pays to leave out the elements that no member has.
-static uint64_t run_length(const wgf_job *job, uint32_t held, uint32_t parts) {
-    bool is_short = held == 1 && parts == 1 && job->knobs[NEIGHBOURS] == 1;
+static uint64_t run_length(const wgf_job *job, uint32_t held) {
+    bool is_short = held == 1 && job->knobs[NEIGHBOURS] == 1;
     return is_short ? wgf_ceil_div(columns_of(job), job->knobs[TEAM]) : WGF_RUN;
 }
 
 wgf_launch *wgf_teams_launch(wgf_launches *launches, const char *shader, uint32_t held, uint32_t parts) {
     const wgf_job *job = launches->job;
     const wgf_tensor *x = job->problem->tensors;
-    uint32_t threads = job->knobs[THREADS], turns = held && parts == 1 ? job->knobs[TURNS] : 1;
+    uint32_t threads = job->knobs[THREADS], turns = held && job->knobs[TURNS] == 2 ? 2 : 1;
     uint64_t workgroups = wgf_ceil_div(workgroups_a_part(job), turns) * parts;
     wgf_launch *launch = wgf_launch_add(launches, shader, workgroups, threads);
     for (uint32_t i = 0; i < launch->operand_count; i++)
         launch->operands[i].by_elements |= job->knobs[NEIGHBOURS] == 1;
     wgf_launch_int(launch, "held", held);
     wgf_launch_int(launch, "turns", turns);
-    wgf_launch_flag(launch, "is_cut", parts > 1);
-    wgf_launch_int(launch, "run_length", run_length(job, held, parts));
+    wgf_launch_int(launch, "run_length", run_length(job, held));
     wgf_launch_flag(launch, "contiguous", is_contiguous(job->problem));
     wgf_launch_int(launch, "row_axes", x->rank - 1);
     wgf_launch_int(launch, "member_stride", rows_interleave(job) ? threads / job->knobs[TEAM] : 1);

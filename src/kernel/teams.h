@@ -21,8 +21,8 @@ const char *wgf_teams_refuse(const wgf_job *job);
 #define WGF_TEAMS_VARIANT(choose, build) {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, build}
 // clang-format on
 
-// The runs that each member keeps in registers, or 0 if one of `parts` of a row does not fit there.
-uint32_t wgf_teams_held(const wgf_job *job, uint32_t parts);
+// The runs that each member keeps in registers, or 0 if a row does not fit there.
+uint32_t wgf_teams_held(const wgf_job *job);
 
 // Into how many parts to cut each row, so that a few long rows still fill a GPU.
 uint32_t wgf_teams_parts(const wgf_job *job);

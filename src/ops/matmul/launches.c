@@ -20,7 +20,7 @@ bool wgf_matmul_is_thin(const wgf_job *job) {
 }
 
 uint32_t wgf_matmul_choose_parts(const wgf_job *job, uint32_t tile_m, uint32_t tile_n) {
-    enum { ENOUGH_WORKGROUPS = 768, SHORTEST_PART = 512, MOST_PARTS = 16 };
+    enum { ENOUGH_WORKGROUPS = 192, SHORTEST_PART = 512, MOST_PARTS = 16 };
     const wgf_matmul_desc *d = job->problem->desc;
     uint64_t tiles = wgf_matmul_tile_count(job->problem, tile_m, tile_n);
     uint32_t parts = 1;

@@ -15,7 +15,7 @@ void wgf_norm_declare_like_x(wgf_problem *problem, uint32_t slot, uint32_t dtype
 
 void wgf_norm_build(wgf_launches *launches, bool centred, float epsilon) {
     const wgf_job *job = launches->job;
-    wgf_launch *launch = wgf_teams_launch(launches, "ops/norm/teams.wgsl.jinja", wgf_teams_held(job, 1), 1);
+    wgf_launch *launch = wgf_teams_launch(launches, "ops/norm/teams.wgsl.jinja", wgf_teams_held(job), 1);
     wgf_launch_flag(launch, "centred", centred);
     wgf_launch_u32(launch, "first_row", job->problem->axes[WGF_NORM_AXIS_ROWS].first);
     wgf_launch_f32(launch, "epsilon", epsilon);

@@ -128,7 +128,7 @@ void wgf_softmax_stage(wgf_launch *launch, const DESC *desc, const char *stage) 
 static wgf_launch *add_stage(wgf_launches *launches, const char *stage, uint32_t parts) {
     const wgf_job *job = launches->job;
     const DESC *d = job->problem->desc;
-    wgf_launch *launch = wgf_teams_launch(launches, "ops/softmax/teams.wgsl.jinja", wgf_teams_held(job, parts), parts);
+    wgf_launch *launch = wgf_teams_launch(launches, "ops/softmax/teams.wgsl.jinja", wgf_teams_held(job), parts);
     wgf_softmax_stage(launch, d, stage);
     if (d->with_mask) add_mask_uniforms(job->problem, launch);
     return launch;
@@ -137,7 +137,7 @@ static wgf_launch *add_stage(wgf_launches *launches, const char *stage, uint32_t
 static void build(const wgf_job *job, wgf_launches *launches) {
     uint32_t parts = wgf_teams_parts(job);
     if (parts == 1) {
-        add_stage(launches, wgf_teams_held(job, 1) ? "whole" : "twice", 1);
+        add_stage(launches, wgf_teams_held(job) ? "whole" : "twice", 1);
         return;
     }
     wgf_tensor partials = wgf_teams_partials(launches, parts);
