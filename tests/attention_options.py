@@ -10,6 +10,7 @@ from random_cases import offsets, padded_strides, size
 FLOAT8 = ["float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz"]
 BITS = {"float32": 32, "float16": 16, "bfloat16": 16, "float4e2m1": 4, **dict.fromkeys(FLOAT8, 8)}
 BLOCK_BYTES = {"q8_0": 34, "q4_0": 18}
+TILED = ["matrix", "tiled"]  # the variants that have the knobs `kernels` and `heads`
 SCALINGS = ["none", "per_tensor", "per_head", "per_block", "mx"]
 SWITCHES = "soft_cap slopes sinks bias visible q_lengths kv_lengths qkv_bias lse v_by_columns query_offset strides"
 
@@ -40,6 +41,7 @@ OPTIONS = {
     "group": [1, 3, 8],
     "splits": [1, 3],
     "kernels": [1, 2],
+    "heads": [1, 4],
     **{name: [False, True] for name in SWITCHES.split()},
 }
 
@@ -77,7 +79,9 @@ def is_legal(choice, variant):
             return False
     if variant == "matrix" and {choice.get("q_type"), kv_type} & {"float32", "bfloat16"}:
         return False
-    return variant in ("matrix", "tiled") or choice.get("kernels") != 2
+    if choice.get("heads") == 4 and choice.get("group", 8) != 8:
+        return False
+    return variant in TILED or (choice.get("kernels") != 2 and choice.get("heads") != 4)
 
 
 def pairs_of(choice):
@@ -285,9 +289,7 @@ def attention_case(rng, choice, variant):
         builder.attrs["out_strides"] = padded_strides(rng, outputs["out"]["shape"], 4)
     if choice["lse"]:
         outputs["lse"] = blank(*builder.lead[:-1], builder.heads, builder.lead[-1])
-    knobs = f"splits={choice['splits']}" + (
-        ",kernels=2" if choice["kernels"] == 2 and variant in ("matrix", "tiled") else ""
-    )
+    knobs = ",".join(f"{knob}={choice[knob]}" for knob in ["splits", *(["kernels", "heads"] * (variant in TILED))])
     name = " ".join(
         key if value is True else f"{key}={value}" for key, value in choice.items() if value != PLAINEST[key]
     )

@@ -55,7 +55,7 @@ def test_info_says_the_same_as_text_and_as_json(wgflash, device_info):
     assert f"* {adapter['number']}: {adapter['name']}" in result.stdout
     assert all(feature in result.stdout for feature in device_info["features"])
     assert bool(device_info["fragments"]) == ("matrix" in device_info["features"])
-    assert list(device_info["operators"]["attention"]) == ["matrix", "tiled", "plain"]
+    assert list(device_info["operators"]["attention"]) == ["decode", "matrix", "tiled", "plain"]
     assert result.stderr == ""
 
 

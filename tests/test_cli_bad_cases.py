@@ -102,7 +102,7 @@ AB = {"a": normal(2, 3), "b": normal(3, 4)}
         ("matmul", case({**AB, "bias": normal(3)}), "bias has shape [3], but must be [4]"),
         ("matmul", case(AB, attrs={"with_bias": True}), "the input bias is missing"),
         ("matmul", case(AB, attrs={"activation": "tanh"}), 'activation is "tanh", but must be one of none, relu, gelu'),
-        ("attention", case({**QKV, "k": normal(1, 4, 2, 9)}), "k has shape [1, 4, 2, 9], but must be [1, 4, 2, 8]"),
+        ("attention", case({**QKV, "k": normal(1, 4, 2, 9)}), "k has shape [1, 4, 2, 9], but must be of q's head size"),
         ("attention", case({**QKV, "bias": normal(3, 4, 4)}), "must be [1, 2, 4, 4], or 1 on any of those axes"),
         ("attention", case({**QKV, "seq_starts": stated([0, 4], I32)}), "must be [tokens, heads, channels]"),
         (

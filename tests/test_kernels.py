@@ -19,8 +19,11 @@ FULL = pytest.mark.full
 
 PROGRAM = Path(os.environ.get("WGFLASH_BUILD", ROOT / "build")) / "wgflash"
 OPERATORS = json.loads(subprocess.run([PROGRAM, "info", "--json"], capture_output=True, check=True).stdout)["operators"]
-# Variants that refuse most of their operator's cases, with the word in the names of those that they take.
-SPECIALISTS = {("softmax", "strips"): "along_"}
+# Variants for a few of their operator's cases, with words in the names of those.
+SPECIALISTS = {
+    ("softmax", "strips"): "along_",
+    ("attention", "decode"): "decode_,stated_pages,one_query_4096_keys,row_with_no_visible_key,scale_before_f16_1",
+}
 VARIANTS = [(op, variant) for op in OPERATORS for variant in OPERATORS[op] if (op, variant) not in SPECIALISTS]
 
 SETUPS = {

@@ -19,7 +19,7 @@ wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t 
     for (const wgf_slot *slot = problem->op->slots; slot->name; slot++) {
         uint32_t index = launch->operand_count++;
         launch->operands[index] =
-            (wgf_operand){slot->name, problem->tensors[index], slot->output, slot->steers, slot->by_elements};
+            (wgf_operand){slot->name, problem->tensors[index], slot->output, slot->steers, slot->by_elements, false};
     }
     const wgf_knob *knobs = launches->variant->knobs;
     for (size_t i = 0; knobs[i].name; i++)

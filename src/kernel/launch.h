@@ -17,6 +17,7 @@ typedef struct wgf_operand {
     wgf_tensor tensor;
     bool written, steers;
     bool by_elements; // the shader never takes a run of it, so its alignment should not change the shader
+    bool by_eights;   // it is bytes, which the shader loads eight at a time
 } wgf_operand;
 
 // A number that the shader reads as `p.<name>`. Unlike a template value, it can change with no new pipeline.

@@ -53,6 +53,7 @@ static wgf_word choose_word(const binder *b, const group *g) {
     bool writes_words = false;
     bool writes_parts = false;
     bool all_f16 = true;
+    bool all_by_eights = true;
     for (uint32_t i = 0; i < b->launch->operand_count; i++) {
         if (!has(g->members, i)) continue;
         const wgf_operand *operand = &b->launch->operands[i];
@@ -61,7 +62,9 @@ static wgf_word choose_word(const binder *b, const group *g) {
         writes_words |= operand->written && b->access[i] != WGF_ACCESS_RUNS;
         writes_parts |= operand->written && b->access[i] == WGF_ACCESS_ELEMENTS && narrow;
         all_f16 &= operand->tensor.dtype == WGF_F16;
+        all_by_eights &= operand->by_eights && b->access[i] == WGF_ACCESS_RUNS;
     }
+    if (all_by_eights) return WGF_WORD_VEC2U;
     if (writes_parts) {
         return all_f16 && (b->caps->features & WGF_FEATURE_F16) && !b->launch->bit_exact ? WGF_WORD_F16
                                                                                          : WGF_WORD_ATOMIC;

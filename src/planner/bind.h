@@ -9,7 +9,7 @@
 #include "planner/place.h"
 
 // The element type of a binding's WGSL array.
-typedef enum wgf_word { WGF_WORD_VEC4U, WGF_WORD_U32, WGF_WORD_F16, WGF_WORD_ATOMIC } wgf_word;
+typedef enum wgf_word { WGF_WORD_VEC4U, WGF_WORD_VEC2U, WGF_WORD_U32, WGF_WORD_F16, WGF_WORD_ATOMIC } wgf_word;
 
 // The widest unit in which all rows of a tensor are aligned and contiguous. Bytes come in runs of 16.
 typedef enum wgf_access { WGF_ACCESS_EMPTY, WGF_ACCESS_RUNS, WGF_ACCESS_WORDS, WGF_ACCESS_ELEMENTS } wgf_access;

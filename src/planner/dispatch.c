@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const char *const word_names[] = {"vec4u", "u32", "f16", "atomic<u32>"};
+static const char *const word_names[] = {"vec4u", "vec2u", "u32", "f16", "atomic<u32>"};
 static const char *const access_names[] = {"empty", "runs", "words", "elements"};
 
 static jinja_value describe_bindings(wgf_arena *arena, const wgf_bindings *bindings) {

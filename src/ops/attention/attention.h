@@ -57,15 +57,21 @@ typedef struct wgf_attention_kernel {
     wgf_attention_takes takes;
 } wgf_attention_kernel;
 
-// Knobs of several variants: how many workgroups share out a row's keys; and whether `decode` takes the singles.
+// Knobs of several variants: how many heads of a group share a tile; how many workgroups share out a row's keys; and
+// whether `decode` takes the singles.
 // clang-format off
+#define WGF_ATTENTION_HEADS_KNOB {"heads", {1, 2, 4, 8}}
 #define WGF_ATTENTION_SPLITS_KNOB {"splits", {1, 2, 3, 4, 8, 16, 32, 64, 128}}
 #define WGF_ATTENTION_KERNELS_KNOB {"kernels", {1, 2}}
 // clang-format on
 
-// Enough splits for about `busy` workgroups, as long as each has `least_keys`.
-uint32_t wgf_attention_choose_splits(const wgf_job *job, const wgf_attention_kernel *kernel, uint32_t busy,
-                                     uint32_t least_keys);
+// For a tile of so many rows in all.
+uint32_t wgf_attention_choose_heads(const wgf_job *job, uint32_t lines);
+const char *wgf_attention_refuse_heads(const wgf_job *job, uint32_t lines, uint32_t heads);
+
+// Enough splits to fill a GPU, as long as each has `least_keys`.
+uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel kernel, uint64_t least_keys);
+uint32_t wgf_attention_choose_tile_splits(const wgf_job *job, wgf_attention_kernel kernel);
 uint32_t wgf_attention_choose_kernels(const wgf_job *job);
 
 // Adds a launch with a workgroup for each tile and split, and all that common.wgsl.jinja reads; and after it, one that

@@ -2,7 +2,7 @@
 #include "ops/attention/attention.h"
 
 enum { BATCH, TOKENS, HEADS, CHANNELS };
-enum { MOST_SPLITS = 128 };
+enum { MOST_HEADS = 4, MOST_SPLITS = 128, BUSY_WORKGROUPS = 256, LEAST_TILE_KEYS = 256 };
 
 // ---- Sharing out the work
 
@@ -24,19 +24,33 @@ static uint64_t workgroups_a_split(const wgf_problem *problem, const wgf_attenti
     return wgf_mul_sat(batch * count_tiles(problem, kernel), count_head_sets(problem, kernel));
 }
 
-uint32_t wgf_attention_choose_splits(const wgf_job *job, const wgf_attention_kernel *kernel, uint32_t busy,
-                                     uint32_t least_keys) {
+const char *wgf_attention_refuse_heads(const wgf_job *job, uint32_t lines, uint32_t heads) {
     const wgf_attention_desc *d = job->problem->desc;
+    return d->heads / d->kv_heads % heads || lines % heads ? "its heads do not divide a group and a tile" : NULL;
+}
+
+// A tile of fewer queries wastes less at the edges of a mask, and at the end of a short sequence.
+uint32_t wgf_attention_choose_heads(const wgf_job *job, uint32_t lines) {
+    uint32_t heads = wgf_is_software(job->caps) ? 1 : MOST_HEADS;
+    while (wgf_attention_refuse_heads(job, lines, heads))
+        heads /= 2;
+    return heads;
+}
+
+uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel kernel, uint64_t least_keys) {
     if (wgf_is_software(job->caps)) return 1;
-    uint64_t workgroups = workgroups_a_split(job->problem, kernel), keys = wgf_attention_most_keys(d);
-    // Splitting pays only where queries are far fewer than keys.
-    uint64_t queries = kernel->takes == WGF_TAKES_SINGLES ? 1 : d->max_seqs ? d->max_tokens : d->queries;
+    uint64_t workgroups = workgroups_a_split(job->problem, &kernel), keys = wgf_attention_most_keys(job->problem->desc);
     uint32_t splits = 1;
-    for (uint64_t more = 2; more <= MOST_SPLITS; more *= 2) {
-        if (wgf_mul_sat(workgroups, more) <= busy && keys / more >= wgf_max(least_keys, queries))
-            splits = (uint32_t)more;
+    for (uint32_t more = 2; more <= MOST_SPLITS; more *= 2) {
+        if (wgf_mul_sat(workgroups, more) <= BUSY_WORKGROUPS && keys / more >= least_keys) splits = more;
     }
     return splits;
+}
+
+// Splitting a tile pays only where queries are far fewer than keys.
+uint32_t wgf_attention_choose_tile_splits(const wgf_job *job, wgf_attention_kernel kernel) {
+    uint64_t queries = job->problem->axes[WGF_ATTENTION_AXIS_QUERIES].total;
+    return wgf_attention_choose_splits(job, kernel, wgf_max(queries, LEAST_TILE_KEYS));
 }
 
 uint32_t wgf_attention_choose_kernels(const wgf_job *job) {
@@ -121,6 +135,7 @@ static void add_inputs(const wgf_problem *problem, wgf_launch *launch, wgf_atten
     for (uint32_t slot = WGF_ATTENTION_Q; slot <= WGF_ATTENTION_V; slot++) {
         wgf_stored stored = wgf_attention_stored(d, slot);
         wgf_launch_stored(launch, &stored);
+        launch->operands[slot].by_eights = wgf_dtype_is_float8(stored.dtype);
         if (stored.dtype == WGF_E5M2FNUZ || stored.dtype == WGF_E2M1) add_codec(launch, stored.dtype);
         if (stored.scaling == WGF_SCALES_PER_BLOCK)
             wgf_launch_u32(launch, scale_tokens[slot], stored.scale_tokens ? stored.scale_tokens : WGF_EMPTY);

@@ -3,7 +3,7 @@
 
 enum { THREADS, TEAM, QUADS, SPLITS };
 
-enum { HEADS_EACH = 4, MOST_QUERIES = 4, MOST_RUNS_EACH = 4, BUSY_WORKGROUPS = 256, LEAST_KEYS = 128 };
+enum { HEADS_EACH = 4, MOST_QUERIES = 4, MOST_RUNS_EACH = 4, LEAST_KEYS = 128 };
 
 static const wgf_knob knobs[] = {
     [THREADS] = {"threads", {32, 64, 128, 256}},
@@ -31,7 +31,9 @@ static void choose(wgf_job *job, wgf_attention_takes takes) {
     // As many keys in flight as the registers hold.
     k[QUADS] = d->k_dtype != WGF_F32 && d->v_dtype != WGF_F32 && runs <= k[TEAM] && !wgf_is_software(job->caps) ? 2 : 1;
     wgf_attention_kernel kernel = kernel_of(job, takes);
-    k[SPLITS] = wgf_attention_choose_splits(job, &kernel, BUSY_WORKGROUPS, LEAST_KEYS);
+    k[SPLITS] = wgf_attention_choose_splits(job, kernel, LEAST_KEYS);
+    // Whether it splits at all must not depend on the keys, or a growing sequence would need a new pipeline.
+    if (k[SPLITS] == 1 && wgf_attention_choose_splits(job, kernel, 0) > 1) k[SPLITS] = 2;
 }
 
 static void choose_knobs(wgf_job *job) {

@@ -1,9 +1,7 @@
 // Attention on the matrix units.
 #include "ops/attention/attention.h"
 
-enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, PARTNERS, KEYS, SPLITS, KERNELS };
-
-enum { BUSY_WORKGROUPS = 256, LEAST_KEYS = 256 };
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, PARTNERS, KEYS, HEADS, SPLITS, KERNELS };
 
 static const wgf_knob knobs[] = {
     [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
@@ -13,6 +11,7 @@ static const wgf_knob knobs[] = {
     [BANDS] = {"bands", {1, 2, 3, 4, 6, 8}},
     [PARTNERS] = {"partners", {1, 2, 4}},
     [KEYS] = {"keys", {16, 32, 64}},
+    [HEADS] = WGF_ATTENTION_HEADS_KNOB,
     [SPLITS] = WGF_ATTENTION_SPLITS_KNOB,
     [KERNELS] = WGF_ATTENTION_KERNELS_KNOB,
     {0},
@@ -22,11 +21,16 @@ static uint32_t threads_of(const wgf_job *job) {
     return job->knobs[BANDS] * job->knobs[PARTNERS] * job->caps->max_subgroup_size;
 }
 
+static uint32_t lines_of(const wgf_job *job) {
+    return job->knobs[BANDS] * job->knobs[BAND];
+}
+
 // The output passes through the tile of scores, as many columns at a time as a step has keys.
 static wgf_attention_tile tile_of(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     const uint32_t *k = job->knobs;
-    return (wgf_attention_tile){k[BANDS] * k[BAND], 1, (uint32_t)wgf_round_up(d->head_dim, wgf_max(k[FRAGMENT_K], 16)),
+    return (wgf_attention_tile){lines_of(job) / k[HEADS], k[HEADS],
+                                (uint32_t)wgf_round_up(d->head_dim, wgf_max(k[FRAGMENT_K], 16)),
                                 (uint32_t)wgf_round_up(d->value_dim, k[KEYS])};
 }
 
@@ -40,7 +44,7 @@ static uint64_t workgroup_bytes(const wgf_job *job) {
     wgf_attention_tile tile = tile_of(job);
     uint64_t keys = job->knobs[KEYS];
     uint64_t k_and_v = keys * (tile.head_dim / WGF_RUN + 1) + keys * (tile.value_dim / WGF_RUN + 1);
-    uint64_t scores_and_weights = tile.rows * (keys / 4 + 2) + tile.rows * (keys / WGF_RUN + 1);
+    uint64_t scores_and_weights = lines_of(job) * (keys / 4 + 2) + lines_of(job) * (keys / WGF_RUN + 1);
     return 16 * (k_and_v + scores_and_weights + 1);
 }
 
@@ -57,6 +61,7 @@ static const char *refuse(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     const uint32_t *k = job->knobs;
     const char *reason = wgf_refuse_fragment(job->caps, widest_dtype(d), k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    if (!reason) reason = wgf_attention_refuse_heads(job, lines_of(job), k[HEADS]);
     if (reason) return reason;
     if (k[BAND] % k[FRAGMENT_M] || k[KEYS] % (k[PARTNERS] * k[FRAGMENT_N]) || k[KEYS] % k[FRAGMENT_K]) {
         return "its band or its keys are not whole fragments";
@@ -72,6 +77,7 @@ static void choose_knobs(wgf_job *job) {
     const wgf_fragment *fragment = wgf_best_fragment(job->caps);
     if (!fragment) return;
     uint32_t *k = job->knobs;
+    k[HEADS] = 1;
     uint32_t lanes = job->caps->max_subgroup_size;
     uint64_t widest = wgf_max(d->head_dim, d->value_dim);
     k[FRAGMENT_M] = fragment->m;
@@ -84,8 +90,8 @@ static void choose_knobs(wgf_job *job) {
     k[KEYS] = (uint32_t)wgf_max(least_keys, k[PARTNERS] * lanes / k[BAND] * WGF_RUN);
     for (k[BANDS] = 4; k[BANDS] > 1 && refuse(job);)
         k[BANDS]--;
-    wgf_attention_kernel kernel = kernel_of(job, WGF_TAKES_ALL);
-    k[SPLITS] = wgf_attention_choose_splits(job, &kernel, BUSY_WORKGROUPS, LEAST_KEYS);
+    k[HEADS] = wgf_attention_choose_heads(job, lines_of(job));
+    k[SPLITS] = wgf_attention_choose_tile_splits(job, kernel_of(job, WGF_TAKES_ALL));
     k[KERNELS] = wgf_attention_choose_kernels(job);
 }
 

@@ -1,24 +1,25 @@
 // Attention in register tiles: standard WGSL, faster with subgroups.
 #include "ops/attention/attention.h"
 
-enum { THREADS, TEAM, KEYS, BUFFERS, SPLITS, KERNELS };
+enum { THREADS, TEAM, KEYS, BUFFERS, HEADS, SPLITS, KERNELS };
 
-enum { TEAM_ROWS = 4, BUSY_WORKGROUPS = 256, LEAST_KEYS = 256 };
+enum { TEAM_ROWS = 4 };
 
 static const wgf_knob knobs[] = {
-    [THREADS] = {"threads", {32, 64, 128, 256}},
-    [TEAM] = {"team", {4, 8, 16}},
-    [KEYS] = {"keys", {4, 8, 16, 32}},
-    [BUFFERS] = {"buffers", {1, 2}},
-    [SPLITS] = WGF_ATTENTION_SPLITS_KNOB,
-    [KERNELS] = WGF_ATTENTION_KERNELS_KNOB,
-    {0},
+    [THREADS] = {"threads", {32, 64, 128, 256}}, [TEAM] = {"team", {4, 8, 16}},
+    [KEYS] = {"keys", {4, 8, 16, 32}},           [BUFFERS] = {"buffers", {1, 2}},
+    [HEADS] = WGF_ATTENTION_HEADS_KNOB,          [SPLITS] = WGF_ATTENTION_SPLITS_KNOB,
+    [KERNELS] = WGF_ATTENTION_KERNELS_KNOB,      {0},
 };
+
+static uint32_t lines_of(const wgf_job *job) {
+    return job->knobs[THREADS] / job->knobs[TEAM] * TEAM_ROWS;
+}
 
 static wgf_attention_tile tile_of(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     uint32_t unit = job->knobs[TEAM] * WGF_RUN;
-    return (wgf_attention_tile){job->knobs[THREADS] / job->knobs[TEAM] * TEAM_ROWS, 1,
+    return (wgf_attention_tile){lines_of(job) / job->knobs[HEADS], job->knobs[HEADS],
                                 (uint32_t)wgf_round_up(d->head_dim, unit), (uint32_t)wgf_round_up(d->value_dim, unit)};
 }
 
@@ -33,6 +34,8 @@ static bool team_shuffles(const wgf_job *job) {
 
 static const char *refuse(const wgf_job *job) {
     const uint32_t *k = job->knobs;
+    const char *reason = wgf_attention_refuse_heads(job, lines_of(job), k[HEADS]);
+    if (reason) return reason;
     wgf_attention_tile tile = tile_of(job);
     uint64_t floats = (uint64_t)k[BUFFERS] * k[KEYS] * (tile.head_dim + tile.value_dim);
     if (!team_shuffles(job)) floats += (uint64_t)k[THREADS] * TEAM_ROWS * 4;
@@ -42,6 +45,7 @@ static const char *refuse(const wgf_job *job) {
 static void choose_knobs(wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     uint32_t *k = job->knobs;
+    k[HEADS] = 1;
     // Up to two runs of each of four rows, of both Q and the output: 128 registers.
     k[TEAM] =
         (uint32_t)wgf_max(4, wgf_ceil_pow2(wgf_ceil_div(wgf_max(d->head_dim, d->value_dim), (uint64_t)2 * WGF_RUN)));
@@ -54,8 +58,8 @@ static void choose_knobs(wgf_job *job) {
         k[KEYS] /= 2;
     if (refuse(job)) k[THREADS] = 128;
     if (refuse(job)) k[BUFFERS] = 1;
-    wgf_attention_kernel kernel = kernel_of(job, WGF_TAKES_ALL);
-    k[SPLITS] = wgf_attention_choose_splits(job, &kernel, BUSY_WORKGROUPS, LEAST_KEYS);
+    k[HEADS] = wgf_attention_choose_heads(job, lines_of(job));
+    k[SPLITS] = wgf_attention_choose_tile_splits(job, kernel_of(job, WGF_TAKES_ALL));
     k[KERNELS] = wgf_attention_choose_kernels(job);
 }
 
