@@ -30,15 +30,20 @@ typedef struct lab_row {
     uint64_t length;
     double *want;
     double *slack; // the error that a right kernel may have, before it rounds to the output's type
+    double *got;   // what the kernel gave. Where several answers are right, a reference wants this one if it is
     double *memo;  // LAB_MEMO_ROWS * length values, for work that rows share: zeros at an output's first row, then kept
 } lab_row;
 
-// Free `want` afterwards, which holds all three arrays. It is NULL if the host is out of memory.
+// Free `want` afterwards, which holds all the arrays. It is NULL if the host is out of memory.
 static inline lab_row lab_row_create(uint32_t slot, uint64_t length) {
-    double *memory = calloc((2 + LAB_MEMO_ROWS) * length, sizeof(double));
+    double *memory = calloc((3 + LAB_MEMO_ROWS) * length, sizeof(double));
     if (!memory) return (lab_row){0};
-    return (lab_row){
-        .slot = slot, .length = length, .want = memory, .slack = memory + length, .memo = memory + 2 * length};
+    return (lab_row){.slot = slot,
+                     .length = length,
+                     .want = memory,
+                     .slack = memory + length,
+                     .got = memory + 2 * length,
+                     .memo = memory + 3 * length};
 }
 
 // False if the operator leaves this row alone.

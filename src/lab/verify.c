@@ -153,12 +153,14 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
     const lab_tensor *given = call->given[out->slot];
     memset(row->want, 0, out->length * sizeof(double));
     memset(row->slack, 0, out->length * sizeof(double));
-    bool written = call->op->reference(c->verifier->inputs, row);
     uint64_t start = lab_place_in_byte(c->verifier->layout, out->slot, row->index);
+    for (uint64_t i = 0; i < out->length; i++)
+        row->got[i] = lab_load_at(out->dtype, after, start + i * out->step);
+    bool written = call->op->reference(c->verifier->inputs, row);
     for (uint64_t i = 0; i < out->length; i++) {
         uint64_t element = number * out->length + i, place = start + i * out->step;
         bool unchanged = lab_load_code(out->dtype, after, place) == lab_load_code(out->dtype, before, place);
-        double got = lab_load_at(out->dtype, after, place), want = row->want[i], allowed = 0;
+        double got = row->got[i], want = row->want[i], allowed = 0;
         if (given && given->data.kind != LAB_NO_DATA) {
             want = lab_data_at(&given->data, out->dtype, element, out->rows * out->length);
         }

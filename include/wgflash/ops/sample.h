@@ -1,11 +1,16 @@
 // Draws one token for each row of logits: from softmax(logits / temperature), cut to the top_k most likely tokens, and
-// then to the fewest of those whose probabilities add up to top_p.
+// then to the fewest of those whose probabilities add up to top_p. Tokens that tie with the last one kept stay.
 #ifndef WGFLASH_OPS_SAMPLE_H
 #define WGFLASH_OPS_SAMPLE_H
 
 #include <wgflash/wgflash.h>
 
 enum { WGF_OP_SAMPLE = 21 };
+
+enum {
+    WGF_NO_TOKEN = -1, // the result for a row that has a NaN or +infinity, or nothing but -infinity
+    WGF_SAMPLE_MAX_COLUMNS = 1 << 22,
+};
 
 // All but the first two are read at each run, so one recorded list serves any settings.
 enum {
@@ -22,8 +27,8 @@ typedef struct wgf_sample_desc {
     wgf_desc base;
     uint32_t dtype; // WGF_F32, WGF_F16 or WGF_BF16
     uint32_t rows, columns;
-    uint32_t with_temperatures, with_top_k, with_top_p, with_live_rows;
-    uint32_t reserved; // 0
+    uint32_t with_temperatures, with_top_k, with_top_p, with_live_rows; // top-k and top-p need temperatures
+    uint32_t reserved;                                                  // 0
     uint64_t logits_strides[2], out_strides[1], temperatures_strides[1], randoms_strides[1], top_k_strides[1];
     uint64_t top_p_strides[1];
 } wgf_sample_desc;
