@@ -116,6 +116,10 @@ def workgroup_bytes(wgsl):
         return eval(re.sub(r"(?<=\d)u\b", "", expression).replace("/", "//"), constants)
 
     def size(name):
+        if alias := re.search(rf"alias {re.escape(name)} = (.*);", wgsl):
+            return size(alias[1])
+        if struct := re.search(rf"struct {re.escape(name)} {{([^}}]*)}}", wgsl):
+            return 16 * struct[1].count(":")  # at most, for scalars and vectors
         if array := re.fullmatch(r"array<(.*), ([^,<>]*)>", name):
             return size(array[1]) * evaluate(array[2])
         return 16 if name.startswith("vec4") else {"f32": 4, "u32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
