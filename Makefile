@@ -1,7 +1,7 @@
 # make            builds build/wgflash and the libraries
 # make setup      installs all that running them needs
 # make demo       sets up, builds, and ranks a few sentences against a query
-# make test       sets up, builds and tests; `make test-all` adds the full cross products
+# make test       sets up, builds and tests; `make test-all` adds the full cross products, and comparisons with PyTorch
 # make lint       checks format and style
 # make install    installs under PREFIX
 #
@@ -36,6 +36,7 @@ test: test-builds
 	@$(pytest) -m "not full" $(PYTEST_FLAGS)
 
 test-all: test-builds
+	@scripts/setup.sh oracle
 	@$(pytest) $(PYTEST_FLAGS)
 
 test-builds:

@@ -6,6 +6,8 @@
 #   test    the Python packages of the tests
 #   lint    the linters
 #
+# The level `oracle` is `test`, and PyTorch with transformers for `make test-all`.
+#
 # Downloads go to $WGFLASH_DEPS, by default .deps/. A part counts as installed once a copy of its file from pins/ lies
 # in installed/, which is written last: so an interrupted part, or one whose pin has changed, is done again.
 # WGFLASH_LAVAPIPE=1 fetches the software driver even beside a GPU.
@@ -125,22 +127,43 @@ set_up_vulkan_driver() {
     set_up_lavapipe || need "Mesa's Vulkan drivers" mesa-vulkan-drivers has_vulkan_driver 'lvp*'
 }
 
+# make_venv FOLDER PINS
+make_venv() {
+    logged python3 -m venv --clear "$1" || die "could not make a virtual environment"
+    logged "$1/bin/python" -m pip install -r "$2" || die "could not install them"
+}
+
 set_up_python() {
     is_installed python "$deps/venv/bin/python" && return
     python3 -c "import sys; sys.exit(sys.version_info < (3, 11))" || die "the tests need Python 3.11 or later"
     begin_part python
     say "installing the tests' Python packages"
-    logged python3 -m venv --clear "$deps/venv" || die "could not make a virtual environment"
-    logged "$deps/venv/bin/python" -m pip install -r "$scripts/pins/python.txt" || die "could not install them"
+    make_venv "$deps/venv" "$scripts/pins/python.txt"
     end_part python
+}
+
+# It has an environment of its own, since transformers needs other versions of what the tests pin.
+set_up_oracle() {
+    local prefix=$deps/oracle pins=$scripts/pins/oracle.txt
+    is_installed oracle "$prefix/bin/python" && return
+    begin_part oracle
+    rm -rf "$prefix"
+    say "installing PyTorch and transformers (about 2 GB)"
+    if ! command -v micromamba >/dev/null ||
+        ! logged micromamba create -y -p "$prefix" --override-channels -c conda-forge -f "$pins"; then
+        say "using pip, as micromamba is absent or failed; on Linux its PyTorch brings several GB of CUDA libraries"
+        sed 's/^pytorch-cpu/torch/' "$pins" >"$staging/oracle.txt"
+        make_venv "$prefix" "$staging/oracle.txt"
+    fi
+    end_part oracle
 }
 
 case ${1:-run} in
 build) level=0 ;;
 run) level=1 ;;
-test) level=2 ;;
+test | oracle) level=2 ;;
 lint) level=3 ;;
-*) say "usage: setup.sh [build|run|test|lint]" && exit 2 ;;
+*) say "usage: setup.sh [build|run|test|lint|oracle]" && exit 2 ;;
 esac
 
 need_to_build
@@ -156,3 +179,4 @@ if ((level >= 1)); then
     install_missing
 fi
 if ((level >= 2)); then set_up_python; fi
+if [[ ${1:-} == oracle ]]; then set_up_oracle; fi

@@ -100,6 +100,18 @@ def driver(run_built):
 
 
 @pytest.fixture(scope="session")
+def torch_python():
+    """torch_python(SCRIPT, *args, ...) runs a Python that has PyTorch and transformers, likewise. Mark the test `full`.
+
+    The script is a file, or "-c" and its text.
+    """
+    python = Path(os.environ.get("WGFLASH_DEPS", ROOT / ".deps")) / "oracle" / "bin" / "python"
+    if not python.exists():
+        pytest.skip("PyTorch is not installed: `make test-all` does that")
+    return lambda *args, **options: run_program(python, *args, **options)
+
+
+@pytest.fixture(scope="session")
 def device_info(wgflash):
     """What `wgflash info --json` says of the default device."""
     return json.loads(wgflash("info", "--json").stdout)

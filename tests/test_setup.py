@@ -165,6 +165,26 @@ def test_debians_driver_stands_in_for_lavapipe(machine, micromamba):
     assert machine.installed() == {"libwebgpu_dawn.so", "libwgpu_native.so"}
 
 
+@pytest.mark.parametrize("micromamba", ["working", "absent", "failing"])
+def test_pytorch_comes_only_on_request_and_by_pip_if_need_be(machine, micromamba):
+    machine.set_up()
+    machine.imitate("c++")
+    machine.imitate("python", '[[ $2 != pip ]] || grep -h "^torch" "$5" >>"${0%/.deps/*}/from pip" || true')
+    make_python = f'mkdir -p "$prefix/bin" && cp "{machine.bin}/python" "$prefix/bin/"'
+    machine.imitate("python3", f"[[ $2 == venv ]] || exit 0; prefix=$4; {make_python}")
+    machine.imitate("micromamba", f"prefix=$4; {make_python}" if micromamba == "working" else "exit 1")
+    if micromamba == "absent":
+        machine.remove("micromamba")
+    python = machine.checkout / ".deps" / "oracle" / "bin" / "python"
+
+    machine.set_up("test")
+    assert not python.exists()
+    machine.set_up("oracle")
+    assert python.exists()
+    assert (machine.checkout / "from pip").read_text().startswith("torch==") == (micromamba != "working")
+    assert machine.set_up("oracle").stderr == ""
+
+
 @pytest.mark.parametrize("user", [0, 1000])
 def test_only_missing_packages_are_installed_and_sudo_is_for_ordinary_users(machine, user):
     machine.imitate("id", f"echo {user}")
