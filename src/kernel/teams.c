@@ -6,7 +6,8 @@
 enum { THREADS, TEAM, NEIGHBOURS, MOST_HELD, MOST_PARTS, TURNS };
 
 enum { USUAL_RUNS = 2, MOST_RUNS = 8, MOST_THREADS = 512, BUSY_WORKGROUPS = 2048, MOST_PARTS_A_MEMBER = 4 };
-enum { TINY_SHARE = 3 }; // elements
+enum { SMALL_TEAM = 128 };
+enum { TINY_SHARE = 3, MOST_FOR_SMALL_TEAMS = 1 << 16 }; // elements
 
 const char *const wgf_along_names[] = {"columns", "rows", NULL};
 
@@ -102,6 +103,14 @@ void wgf_teams_choose_to_hold(wgf_job *job) {
     job->knobs[THREADS] = (uint32_t)threads;
     job->knobs[TEAM] = (uint32_t)team;
     job->knobs[MOST_HELD] = MOST_RUNS;
+}
+
+void wgf_teams_choose_to_hold_or_cut(wgf_job *job) {
+    wgf_teams_choose_to_hold(job);
+    // Rows of a vocabulary's length fill a GPU better in more and smaller parts.
+    bool is_cut = wgf_teams_parts(job) > 1 && !rows_interleave(job);
+    if (is_cut && columns_of(job) <= MOST_FOR_SMALL_TEAMS && job->knobs[TEAM] > SMALL_TEAM)
+        job->knobs[THREADS] = job->knobs[TEAM] = SMALL_TEAM;
 }
 
 const char *wgf_teams_refuse(const wgf_job *job) {

@@ -147,7 +147,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_operand(add_stage(launches, "finish", parts), "partials", partials, false);
 }
 
-static const wgf_variant teams = WGF_TEAMS_VARIANT(wgf_teams_choose_to_hold, build);
+static const wgf_variant teams = WGF_TEAMS_VARIANT(wgf_teams_choose_to_hold_or_cut, build);
 static const wgf_variant *const variants[] = {&wgf_softmax_strips, &teams, NULL};
 
 const wgf_op wgf_softmax_op = {"softmax", WGF_OP_SOFTMAX, sizeof(DESC), fields, slots, describe, variants};
