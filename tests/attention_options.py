@@ -46,20 +46,10 @@ OPTIONS = {
 }
 
 PLAINEST = {name: values[0] for name, values in OPTIONS.items()}
-EVERYTHING = {
-    **PLAINEST,
-    **dict.fromkeys(SWITCHES.split(), True),
-    **{"lengths": "variable", "paging": "index_list", "page_size": 32, "cache_layout": "heads_first", "group": 3},
-    **{
-        "mask": "causal",
-        "window": "kept",
-        "splits": 3,
-        "kernels": 2,
-        "q_scaling": "per_head",
-        "kv_scaling": "per_block",
-    },
-    **dict.fromkeys(["q_type", "kv_type", "out_type"], "float8e4m3fn"),
-}
+EVERYTHING = PLAINEST | dict.fromkeys(SWITCHES.split(), True) | {"mask": "causal", "window": "kept", "group": 3}
+EVERYTHING |= {"lengths": "variable", "paging": "index_list", "page_size": 32, "cache_layout": "heads_first"}
+EVERYTHING |= {"splits": 3, "kernels": 2, "q_scaling": "per_head", "kv_scaling": "per_block"}
+EVERYTHING |= dict.fromkeys(["q_type", "kv_type", "out_type"], "float8e4m3fn")
 
 
 def is_legal(choice, variant):

@@ -69,8 +69,11 @@ typedef struct wgf_attention_kernel {
 uint32_t wgf_attention_choose_heads(const wgf_job *job, uint32_t lines);
 const char *wgf_attention_refuse_heads(const wgf_job *job, uint32_t lines, uint32_t heads);
 
-// Enough splits to fill a GPU, as long as each has `least_keys`.
-uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel kernel, uint64_t least_keys);
+enum { WGF_ATTENTION_BUSY_WORKGROUPS = 256 };
+
+// Enough splits for up to `busy` workgroups, as long as each has `least_keys`.
+uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel kernel, uint32_t busy,
+                                     uint64_t least_keys);
 uint32_t wgf_attention_choose_tile_splits(const wgf_job *job, wgf_attention_kernel kernel);
 uint32_t wgf_attention_choose_kernels(const wgf_job *job);
 

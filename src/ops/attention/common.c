@@ -2,7 +2,7 @@
 #include "ops/attention/attention.h"
 
 enum { BATCH, TOKENS, HEADS, CHANNELS };
-enum { MOST_HEADS = 4, MOST_SPLITS = 128, BUSY_WORKGROUPS = 256, LEAST_TILE_KEYS = 256 };
+enum { MOST_HEADS = 4, MOST_SPLITS = 128, LEAST_TILE_KEYS = 256 };
 
 // ---- Sharing out the work
 
@@ -37,12 +37,13 @@ uint32_t wgf_attention_choose_heads(const wgf_job *job, uint32_t lines) {
     return heads;
 }
 
-uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel kernel, uint64_t least_keys) {
+uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel kernel, uint32_t busy,
+                                     uint64_t least_keys) {
     if (wgf_is_software(job->caps)) return 1;
     uint64_t workgroups = workgroups_a_split(job->problem, &kernel), keys = wgf_attention_most_keys(job->problem->desc);
     uint32_t splits = 1;
     for (uint32_t more = 2; more <= MOST_SPLITS; more *= 2) {
-        if (wgf_mul_sat(workgroups, more) <= BUSY_WORKGROUPS && keys / more >= least_keys) splits = more;
+        if (wgf_mul_sat(workgroups, more) <= busy && keys / more >= least_keys) splits = more;
     }
     return splits;
 }
@@ -50,7 +51,7 @@ uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel ke
 // Splitting a tile pays only where queries are far fewer than keys.
 uint32_t wgf_attention_choose_tile_splits(const wgf_job *job, wgf_attention_kernel kernel) {
     uint64_t queries = job->problem->axes[WGF_ATTENTION_AXIS_QUERIES].total;
-    return wgf_attention_choose_splits(job, kernel, wgf_max(queries, LEAST_TILE_KEYS));
+    return wgf_attention_choose_splits(job, kernel, WGF_ATTENTION_BUSY_WORKGROUPS, wgf_max(queries, LEAST_TILE_KEYS));
 }
 
 uint32_t wgf_attention_choose_kernels(const wgf_job *job) {

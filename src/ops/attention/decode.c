@@ -28,12 +28,15 @@ static void choose(wgf_job *job, wgf_attention_takes takes) {
     uint64_t runs = wgf_ceil_div(wgf_max(d->head_dim, d->value_dim), WGF_RUN);
     k[THREADS] = wgf_is_software(job->caps) ? 32 : 128;
     k[TEAM] = (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(runs), 4), 16);
-    // As many keys in flight as the registers hold.
-    k[QUADS] = d->k_dtype != WGF_F32 && d->v_dtype != WGF_F32 && runs <= k[TEAM] && !wgf_is_software(job->caps) ? 2 : 1;
+    // Wide types need as many keys in flight as the registers hold. Narrow ones are bound by decoding, and gain more
+    // from twice the workgroups.
+    bool is_narrow = !wgf_dtype_is_float(d->k_dtype), is_f32 = d->k_dtype == WGF_F32 || d->v_dtype == WGF_F32;
+    k[QUADS] = is_narrow || is_f32 || runs > k[TEAM] || wgf_is_software(job->caps) ? 1 : 2;
     wgf_attention_kernel kernel = kernel_of(job, takes);
-    k[SPLITS] = wgf_attention_choose_splits(job, kernel, LEAST_KEYS);
+    uint32_t busy = WGF_ATTENTION_BUSY_WORKGROUPS * (is_narrow ? 2 : 1);
+    k[SPLITS] = wgf_attention_choose_splits(job, kernel, busy, LEAST_KEYS);
     // Whether it splits at all must not depend on the keys, or a growing sequence would need a new pipeline.
-    if (k[SPLITS] == 1 && wgf_attention_choose_splits(job, kernel, 0) > 1) k[SPLITS] = 2;
+    if (k[SPLITS] == 1 && wgf_attention_choose_splits(job, kernel, busy, 0) > 1) k[SPLITS] = 2;
 }
 
 static void choose_knobs(wgf_job *job) {

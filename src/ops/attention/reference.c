@@ -113,8 +113,8 @@ static estimate score(const query *q, uint64_t j) {
     for (uint32_t d = 0; d < desc->head_dim; d++) {
         double own = q->channels[d];
         x.value += desc->scale * own * key[d];
-        x.error += fabs(desc->scale) * (fabs(own * key[d]) * sum_error + operand_error(q, Q, own) * fabs(key[d]) +
-                                        operand_error(q, K, key[d]) * fabs(own));
+        x.error += fabsf(desc->scale) * (fabs(own * key[d]) * sum_error + operand_error(q, Q, own) * fabs(key[d]) +
+                                         operand_error(q, K, key[d]) * fabs(own));
     }
     if (desc->soft_cap > 0) {
         // The cap is steepest at the end of the error's range that is nearer to 0.
@@ -175,7 +175,7 @@ bool lab_attention_reference(const lab_inputs *inputs, const lab_row *row) {
     }
     for (uint64_t d = 0; d < row->length && sum.value != 0; d++) {
         row->want[d] /= sum.value;
-        row->slack[d] = (row->slack[d] + sum.error * fabs(row->want[d])) / sum.value / fabs(desc->out_scale);
+        row->slack[d] = (row->slack[d] + sum.error * fabs(row->want[d])) / sum.value / fabsf(desc->out_scale);
         row->want[d] /= desc->out_scale;
     }
     return true;
