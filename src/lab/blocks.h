@@ -32,4 +32,7 @@ double lab_nbits_value(const lab_nbits_row *row, uint64_t i, uint64_t block);
 wgf_status lab_count_block_values(const lab_call *call, uint32_t slot, uint32_t format, uint32_t *count,
                                   wgf_error *error);
 
+// Fills in a row of bytes with the blocks of `x`. It is encode_blocks' reference.
+void lab_encode_row(uint32_t format, const double *x, const lab_row *row);
+
 #endif

@@ -22,6 +22,10 @@ wgf_status lab_read_scales(const lab_call *call, wgf_stored *stored, uint64_t *s
 wgf_status lab_check_length(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error);
 wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, wgf_error *error);
 
+// One sequence of those, which is to grow by `more` keys past its KV_LENGTHS. Sets the room that its pages have.
+wgf_status lab_check_sequence(const lab_call *call, const wgf_pages *p, uint32_t sequence, double more, double *room,
+                              wgf_error *error);
+
 // ---- Values
 
 // Number `sequence` of an input of lengths, clamped to `room`; or `room`, if it is absent.
@@ -31,6 +35,10 @@ uint64_t lab_length(const lab_inputs *inputs, uint32_t slot, uint64_t sequence, 
 typedef struct lab_place {
     uint64_t sequence, outer, token, head;
 } lab_place;
+
+// How many keys a sequence's pages could hold, and the table's entry for one of them, as it is given.
+uint64_t lab_paged_room(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence);
+double lab_page_entry(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key);
 
 // How many keys a sequence's pages hold, and where one of them is, for head 0.
 uint64_t lab_paged_keys(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence);

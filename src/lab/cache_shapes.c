@@ -75,8 +75,10 @@ wgf_status lab_check_length(const lab_call *call, uint32_t slot, uint32_t sequen
     return check_range(call, slot, sequence, "length", sequence, 0, room, error);
 }
 
-static wgf_status check_sequence(const lab_call *call, const wgf_pages *p, uint32_t sequence, wgf_error *error) {
+wgf_status lab_check_sequence(const lab_call *call, const wgf_pages *p, uint32_t sequence, double more, double *room,
+                              wgf_error *error) {
     uint32_t lengths = p->slot + WGF_KV_LENGTHS, starts = p->slot + WGF_PAGE_STARTS;
+    uint32_t last = p->slot + WGF_LAST_PAGE_LENGTHS;
     double first = (double)sequence * p->max_pages, count = p->max_pages;
     if (p->paging == WGF_PAGING_INDEX_LIST) {
         first = lab_value(call, starts, sequence);
@@ -84,9 +86,11 @@ static wgf_status check_sequence(const lab_call *call, const wgf_pages *p, uint3
         WGF_TRY(check_range(call, starts, sequence + 1, "end", sequence, first, p->max_pages, error));
         count = lab_value(call, starts, sequence + 1) - first;
     }
-    WGF_TRY(lab_check_length(call, p->slot + WGF_LAST_PAGE_LENGTHS, sequence, p->page_size, error));
+    WGF_TRY(lab_check_length(call, last, sequence, p->page_size, error));
     WGF_TRY(lab_check_length(call, lengths, sequence, count * p->page_size, error));
-    if (call->given[lengths]) count = ceil(lab_value(call, lengths, sequence) / p->page_size);
+    *room = count * p->page_size;
+    if (call->given[last] && count > 0) *room -= p->page_size - lab_value(call, last, sequence);
+    if (call->given[lengths]) count = fmin(ceil((lab_value(call, lengths, sequence) + more) / p->page_size), count);
     for (uint64_t entry = (uint64_t)first; entry < (uint64_t)(first + count); entry++)
         WGF_TRY(check_range(call, p->slot + WGF_PAGE_TABLE, entry, "page", sequence, 0, p->pages - 1.0, error));
     return WGF_OK;
@@ -94,7 +98,8 @@ static wgf_status check_sequence(const lab_call *call, const wgf_pages *p, uint3
 
 wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, wgf_error *error) {
     if (!pages->paging || !pages->page_size || !pages->pages || call->source->clamped) return WGF_OK;
+    double room = 0;
     for (uint32_t sequence = 0; sequence < pages->sequences; sequence++)
-        WGF_TRY(check_sequence(call, pages, sequence, error));
+        WGF_TRY(lab_check_sequence(call, pages, sequence, 0, &room, error));
     return WGF_OK;
 }

@@ -8,23 +8,31 @@ uint64_t lab_length(const lab_inputs *inputs, uint32_t slot, uint64_t sequence, 
     return (uint64_t)fmin(fmax(LAB_AT(inputs, slot, sequence), 0), (double)room);
 }
 
-uint64_t lab_paged_keys(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence) {
+uint64_t lab_paged_room(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence) {
     uint64_t room = (uint64_t)pages->max_pages * pages->page_size;
     if (pages->paging == WGF_PAGING_INDEX_LIST) {
         uint64_t count = lab_sequence(inputs, pages->slot + WGF_PAGE_STARTS, sequence, pages->max_pages).count;
         uint64_t in_last = lab_length(inputs, pages->slot + WGF_LAST_PAGE_LENGTHS, sequence, pages->page_size);
         room = count ? (count - 1) * pages->page_size + in_last : 0;
     }
-    return lab_length(inputs, pages->slot + WGF_KV_LENGTHS, sequence, room);
+    return room;
 }
 
-lab_place lab_paged_place(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key) {
+uint64_t lab_paged_keys(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence) {
+    return lab_length(inputs, pages->slot + WGF_KV_LENGTHS, sequence, lab_paged_room(inputs, pages, sequence));
+}
+
+double lab_page_entry(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key) {
     uint32_t table = pages->slot + WGF_PAGE_TABLE;
     uint64_t entry = key / pages->page_size;
     if (pages->paging == WGF_PAGING_INDEX_LIST)
         entry += lab_sequence(inputs, pages->slot + WGF_PAGE_STARTS, sequence, pages->max_pages).first;
-    double page =
-        pages->paging == WGF_PAGING_INDEX_LIST ? LAB_AT(inputs, table, entry) : LAB_AT(inputs, table, sequence, entry);
+    return pages->paging == WGF_PAGING_INDEX_LIST ? LAB_AT(inputs, table, entry)
+                                                  : LAB_AT(inputs, table, sequence, entry);
+}
+
+lab_place lab_paged_place(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key) {
+    double page = lab_page_entry(inputs, pages, sequence, key);
     return (lab_place){sequence, (uint64_t)fmin(fmax(page, 0), pages->pages - 1), key % pages->page_size, 0};
 }
 

@@ -46,7 +46,8 @@ static inline lab_row lab_row_create(uint32_t slot, uint64_t length) {
                      .memo = memory + 3 * length};
 }
 
-// False if the operator leaves this row alone.
+// False if the operator leaves this row alone. For a single element, this slack says so.
+#define LAB_LEFT_ALONE (-1.0)
 typedef bool lab_reference(const lab_inputs *inputs, const lab_row *row);
 
 const double *lab_find(const lab_inputs *inputs, uint32_t slot, const uint64_t index[WGF_MAX_RANK]);

@@ -156,7 +156,7 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
     uint64_t start = lab_place_in_byte(c->verifier->layout, out->slot, row->index);
     for (uint64_t i = 0; i < out->length; i++)
         row->got[i] = lab_load_at(out->dtype, after, start + i * out->step);
-    bool written = call->op->reference(c->verifier->inputs, row);
+    bool has_values = call->op->reference(c->verifier->inputs, row);
     for (uint64_t i = 0; i < out->length; i++) {
         uint64_t element = number * out->length + i, place = start + i * out->step;
         bool unchanged = lab_load_code(out->dtype, after, place) == lab_load_code(out->dtype, before, place);
@@ -167,6 +167,7 @@ static void compare_row(comparison *c, const output *out, uint64_t number, const
         // Poison is no answer, even where a NaN is expected; but a float8 has too few NaNs to tell them apart.
         bool poison = unchanged && isnan(got) && wgf_dtype_is_float(out->dtype) && !(given && given->anchor);
         lab_tolerance tolerance = given ? given->tolerance : (lab_tolerance){0};
+        bool written = has_values && row->slack[i] != LAB_LEFT_ALONE;
         c->compared++;
         if (written ? !poison && passes(out->dtype, got, want, row->slack[i], tolerance, &allowed) : unchanged)
             continue;

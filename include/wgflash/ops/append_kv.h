@@ -2,7 +2,8 @@
 // it first rotates K, and Q into Q_OUT, by their positions: (a, b) becomes (a cos - b sin, a sin + b cos).
 //
 // A sequence's n new tokens are its last: they go to positions length - n to length - 1, where `length` is what
-// attention finds through the same page tensors. A token that would fall outside the sequence's room is not written.
+// the page tensors tell attention. A token is not written if that is outside the sequence's room, or its entry of the
+// table names no page. The rest of the cache is left alone. A cache of f16 or narrower saturates.
 #ifndef WGFLASH_OPS_APPEND_KV_H
 #define WGFLASH_OPS_APPEND_KV_H
 
@@ -33,6 +34,9 @@ enum {
     // As wgf_scales says. What is stored is the value divided by these.
     WGF_APPEND_KV_K_SCALES,
     WGF_APPEND_KV_V_SCALES,
+    // Or the scales are chosen for each new token, and written here, for attention to read.
+    WGF_APPEND_KV_K_SCALES_OUT,
+    WGF_APPEND_KV_V_SCALES_OUT,
 };
 
 typedef struct wgf_append_kv_desc {
@@ -49,7 +53,8 @@ typedef struct wgf_append_kv_desc {
     uint32_t table_rows; // at least 1
     uint32_t rotary_dim; // even, and at most head_dim. 0: head_dim
     uint32_t pairing;    // a wgf_pairing
-    uint32_t with_q, heads;
+    uint32_t with_q;     // 1: rotate Q too
+    uint32_t heads;      // of Q: a multiple of kv_heads
     uint32_t q_at_first; // 1: every row of Q is rotated for the first new position, as for attention without a mask
 
     // As in attention.
@@ -60,6 +65,10 @@ typedef struct wgf_append_kv_desc {
     uint64_t cos_strides[2], sin_strides[2], seq_starts_strides[1], kv_lengths_strides[1];
     uint64_t page_table_strides[2], page_starts_strides[1], last_page_lengths_strides[1];
     uint64_t k_scales_strides[4], v_scales_strides[4];
+
+    // For a float8 or e2m1, whose scaling is WGF_SCALES_MX, or WGF_SCALES_PER_BLOCK with a kv_scale_tokens of 1.
+    uint32_t with_k_scales_out, with_v_scales_out;
+    uint64_t k_scales_out_strides[4], v_scales_out_strides[4];
 } wgf_append_kv_desc;
 
 #define WGF_APPEND_KV(...)                                                                                             \

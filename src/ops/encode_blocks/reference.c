@@ -48,16 +48,19 @@ static void encode_scaled(uint32_t format, const double *x, float peak, double *
     }
 }
 
-bool lab_encode_blocks_reference(const lab_inputs *inputs, const lab_row *row) {
-    const wgf_encode_blocks_desc *desc = inputs->desc;
-    const double *x = LAB_ROW(inputs, WGF_ENCODE_BLOCKS_X, row->index[0]);
-    for (uint64_t at = 0; at < row->length; at += wgf_ggml_block(desc->format).bytes, x += WGF_GROUP) {
+void lab_encode_row(uint32_t format, const double *x, const lab_row *row) {
+    for (uint64_t at = 0; at < row->length; at += wgf_ggml_block(format).bytes, x += WGF_GROUP) {
         double peak = first_of_largest_magnitude(x);
-        if (desc->format == WGF_BLOCKS_MXFP4) {
+        if (format == WGF_BLOCKS_MXFP4) {
             encode_mxfp4(x, peak, row->want + at);
         } else {
-            encode_scaled(desc->format, x, (float)peak, row->want + at);
+            encode_scaled(format, x, (float)peak, row->want + at);
         }
     }
+}
+
+bool lab_encode_blocks_reference(const lab_inputs *inputs, const lab_row *row) {
+    const wgf_encode_blocks_desc *desc = inputs->desc;
+    lab_encode_row(desc->format, LAB_ROW(inputs, WGF_ENCODE_BLOCKS_X, row->index[0]), row);
     return true;
 }

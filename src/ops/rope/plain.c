@@ -2,6 +2,7 @@
 #include "base/sizes.h"
 #include "kernel/simple.h"
 #include "ops/rope/rope.h"
+#include "ops/rope/rotation.h"
 
 #include <math.h>
 
@@ -40,39 +41,24 @@ static jinja_value list_frequencies(wgf_arena *arena, const wgf_rope_desc *d) {
     return list;
 }
 
-// The shader sees the parts of a head as tensors of their own, so that each starts on a run and has its own alignment.
-static void split_channels(wgf_launch *launch, const wgf_rope_desc *d, uint32_t slot, const char *second,
-                           const char *copied) {
-    wgf_tensor whole = launch->operands[slot].tensor;
-    uint32_t first = d->pairing == WGF_PAIRING_HALVES ? d->rotary_dim / 2 : d->rotary_dim;
-    bool written = slot == WGF_ROPE_OUT;
-    launch->operands[slot].tensor = wgf_tensor_slice(whole, 3, 0, first);
-    wgf_launch_operand(launch, second, wgf_tensor_slice(whole, 3, first, d->rotary_dim - first), written);
-    wgf_launch_operand(launch, copied, wgf_tensor_slice(whole, 3, d->rotary_dim, d->head_dim - d->rotary_dim), written);
-}
-
 static void build(const wgf_job *job, wgf_launches *launches) {
     const wgf_rope_desc *d = job->problem->desc;
     const uint64_t *shape = job->problem->tensors[WGF_ROPE_X].shape;
-    uint32_t pairs = d->rotary_dim / 2;
-    uint32_t copied = d->head_dim - d->rotary_dim;
-    uint64_t runs = wgf_ceil_div(pairs, WGF_RUN) + wgf_ceil_div(copied, WGF_RUN);
-    uint64_t invocations = shape[0] * shape[1] * wgf_ceil_div(shape[2], HEADS_EACH) * runs;
+    wgf_rotary rotary = {d->head_dim, d->rotary_dim, d->pairing};
+    uint64_t invocations = shape[0] * shape[1] * wgf_ceil_div(shape[2], HEADS_EACH) * wgf_rotary_runs(rotary);
     uint32_t threads = job->knobs[WGF_THREADS];
     wgf_launch *launch =
         wgf_launch_add(launches, "ops/rope/plain.wgsl.jinja", wgf_ceil_div(invocations, threads), threads);
-    split_channels(launch, d, WGF_ROPE_X, "x_second", "x_copied");
-    split_channels(launch, d, WGF_ROPE_OUT, "out_second", "out_copied");
+    wgf_launch_rotation(launch, rotary);
+    wgf_split_channels(launch, rotary, WGF_ROPE_X, "x_second", "x_copied");
+    wgf_split_channels(launch, rotary, WGF_ROPE_OUT, "out_second", "out_copied");
 
     wgf_launch_int(launch, "heads_each", HEADS_EACH);
-    wgf_launch_flag(launch, "interleaved", d->pairing == WGF_PAIRING_INTERLEAVED);
     if (!d->with_cos) jinja_set(launch->arena, launch->values, "frequencies", list_frequencies(launch->arena, d));
     wgf_launch_u32(launch, "batch", shape[0]);
     wgf_launch_u32(launch, "tokens", shape[1]);
     wgf_launch_u32(launch, "heads", shape[2]);
     wgf_launch_u32(launch, "first_token", job->problem->axes[WGF_ROPE_AXIS_TOKENS].first);
-    wgf_launch_u32(launch, "pairs", pairs);
-    wgf_launch_u32(launch, "copied", copied);
     wgf_launch_u32(launch, "table_rows", d->table_rows);
     wgf_launch_u32(launch, "first_row", job->problem->axes[WGF_ROPE_AXIS_TABLE_ROWS].first);
     wgf_launch_u32(launch, "own_rows", job->problem->axes[WGF_ROPE_AXIS_TABLE_ROWS].count);

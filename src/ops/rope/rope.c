@@ -1,6 +1,8 @@
 // Rope's desc: its fields, its checks and its tensors.
 #include "ops/rope/rope.h"
 
+#include "ops/rope/rotation.h"
+
 #include <inttypes.h>
 
 #define DESC wgf_rope_desc
@@ -10,8 +12,6 @@ enum { BATCH = WGF_ROPE_AXIS_BATCH, TOKENS = WGF_ROPE_AXIS_TOKENS, HEADS = WGF_R
 // The frequencies are constants in the shader.
 enum { MOST_COMPUTED_CHANNELS = 1024 };
 
-static const char *const pairing_names[] = {"halves", "interleaved", NULL};
-
 static const wgf_field fields[] = {
     WGF_FLOAT_DTYPE_FIELD(dtype),
     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(cos_dtype),
@@ -20,7 +20,7 @@ static const wgf_field fields[] = {
     WGF_SIZE_FIELD(heads),
     WGF_SIZE_FIELD(head_dim),
     WGF_SIZE_FIELD(rotary_dim),
-    WGF_ENUM_FIELD(pairing, pairing_names, 0, WGF_PAIRING_INTERLEAVED),
+    WGF_ENUM_FIELD(pairing, wgf_pairing_names, 0, WGF_PAIRING_INTERLEAVED),
     WGF_FLAG_FIELD(heads_first),
     WGF_FLAG_FIELD(with_positions),
     WGF_FLAG_FIELD(with_factors),
@@ -121,11 +121,7 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
     d->batch = wgf_batch_size(d->batch);
     if (!d->cos_dtype) d->cos_dtype = d->dtype;
-    if (!d->rotary_dim) d->rotary_dim = d->head_dim;
-    if (d->rotary_dim % 2 != 0 || d->rotary_dim > d->head_dim) {
-        return wgf_invalid(problem, error, "rotary_dim is %" PRIu32 ", but must be even and at most head_dim, %" PRIu32,
-                           d->rotary_dim, d->head_dim);
-    }
+    WGF_TRY(wgf_settle_rotary_dim(problem, &d->rotary_dim, d->head_dim, error));
     WGF_TRY(d->with_cos ? check_tables(problem, d, error) : check_frequencies(problem, d, error));
     declare_tensors(problem, d);
     return WGF_OK;
