@@ -167,9 +167,10 @@ static void declare_new_tokens(wgf_problem *problem, const DESC *d, uint32_t slo
 }
 
 static wgf_status declare_cache(wgf_problem *problem, const DESC *d, wgf_error *error) {
-    // Only the GPU knows where sequences of variable length end, or which pages they use.
+    // Only the GPU knows where sequences of variable length end.
     uint8_t sequences = d->max_seqs ? 0 : BATCH;
-    wgf_stored_axes axes = {sequences, d->paging ? 0 : sequences, 0, KV_HEADS};
+    wgf_stored_axes axes = {sequences, d->paging ? WGF_APPEND_KV_AXIS_PAGES : sequences, 0, KV_HEADS};
+    wgf_problem_axis(problem, WGF_APPEND_KV_AXIS_PAGES, d->pages);
     wgf_pages pages = wgf_append_kv_pages(d);
     WGF_TRY(wgf_declare_pages(problem, &pages, sequences, error));
     if (d->k_scaling != WGF_SCALES_PER_BLOCK && d->v_scaling != WGF_SCALES_PER_BLOCK)

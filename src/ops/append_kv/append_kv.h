@@ -6,7 +6,7 @@
 
 #include <wgflash/ops/append_kv.h>
 
-enum { WGF_APPEND_KV_AXIS_BATCH = 1, WGF_APPEND_KV_AXIS_TOKENS, WGF_APPEND_KV_AXIS_KV_HEADS };
+enum { WGF_APPEND_KV_AXIS_BATCH = 1, WGF_APPEND_KV_AXIS_TOKENS, WGF_APPEND_KV_AXIS_KV_HEADS, WGF_APPEND_KV_AXIS_PAGES };
 
 static inline wgf_pages wgf_append_kv_pages(const wgf_append_kv_desc *d) {
     return WGF_PAGES_OF(d, WGF_APPEND_KV_KV_LENGTHS, d->max_seqs ? d->max_seqs : d->batch);

@@ -55,7 +55,9 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_stored k = wgf_append_kv_stored(d, WGF_APPEND_KV_K), v = wgf_append_kv_stored(d, WGF_APPEND_KV_V);
     wgf_rotary rotary = {d->head_dim, d->rotary_dim, d->pairing};
     wgf_pages pages = wgf_append_kv_pages(d);
-    uint64_t q_heads = problem->tensors[WGF_APPEND_KV_Q].shape[2];
+    // Where the cache is cut between pages, each piece visits every token, but only the first may rotate Q.
+    const wgf_axis *own_pages = &problem->axes[WGF_APPEND_KV_AXIS_PAGES];
+    uint64_t q_heads = own_pages->first == 0 ? problem->tensors[WGF_APPEND_KV_Q].shape[2] : 0;
     uint64_t shares = shape[2] * (count_shares(&k) + count_shares(&v)) + q_heads * wgf_rotary_runs(rotary);
     uint32_t threads = job->knobs[WGF_THREADS];
     wgf_launch *launch = wgf_launch_add(launches, "ops/append_kv/plain.wgsl.jinja",
@@ -64,6 +66,8 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     launch_cache(launch, &v);
     if (d->with_cos) launch_rotation(launch, d, rotary);
     wgf_launch_pages(launch, &pages);
+    wgf_launch_u32(launch, "first_page", own_pages->first);
+    wgf_launch_u32(launch, "own_pages", own_pages->count);
     wgf_launch_u32(launch, "shares", shares);
     wgf_launch_u32(launch, "batch", shape[0]);
     wgf_launch_u32(launch, "tokens", shape[1]);
