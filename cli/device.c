@@ -14,6 +14,7 @@ const cli_option cli_gpu_options[] = {
     {"without", "LIST|all", "leave features off: f16, subgroups, matrix, immediates, timestamps"},
     {"limits", "default|best", "WebGPU's default limits, as on a phone, or the adapter's best"},
     {"binding-limit", "BYTES", "plan for a lower limit on a binding's size, to test splitting"},
+    {"submission-limit", "MFLOP", "cut work into submissions of at most so many million operations"},
     {"checks", "on|off", "the runtime's bounds checks, which a browser always has (default: off)"},
     {"variant", "NAME", "force a variant, in each operator that has it"},
     {"set", "KNOB=VALUE,...", "force knobs, in each operator that has them"},
@@ -87,7 +88,10 @@ wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context
     uint32_t binding_limit = 0;
     WGF_TRY(cli_number(arguments, "binding-limit", 1024, UINT32_MAX, &binding_limit, error));
     options->binding_limit = binding_limit;
+    uint32_t millions = 0;
+    WGF_TRY(cli_number(arguments, "submission-limit", 1, UINT32_MAX, &millions, error));
     wgf_status status = open_quietly(options, cli_value(arguments, "explain") != NULL, context);
+    if (status == WGF_OK) status = wgf_context_limit_submissions(*context, millions * UINT64_C(1000000));
     if (status == WGF_OK) return WGF_OK;
     if (!*context) return wgf_fail_memory(error);
     wgf_error_set(error, status == WGF_INVALID ? WGF_INVALID : WGF_FAILED, "%s", wgf_context_error(*context));

@@ -21,6 +21,7 @@ def scenario(driver, runtime):
         "foreign_buffers",
         "replay",
         "one_pass",
+        "bounded_submissions",
         "half_floats",
         pytest.param("changing_shapes", marks=pytest.mark.heavy),
     ],
@@ -42,6 +43,6 @@ def test_lack_of_memory_is_a_status_wherever_it_strikes(scenario):
     assert scenario("adopted", "out_of_memory").returncode == 0
 
 
-@pytest.mark.parametrize("name", ["own_buffers", "bad_shader", "lost_device", "outlives_context"])
+@pytest.mark.parametrize("name", ["own_buffers", "own_submissions", "bad_shader", "lost_device", "outlives_context"])
 def test_on_an_adopted_device(scenario, name):
     assert scenario("adopted", name).returncode == 0

@@ -136,6 +136,19 @@ def test_random_cases_in_pieces(check, tmp_path, op, variant, seed):
     assert check(path, variant, "dawn", "--binding-limit", limit, skips=EXPECTED_SKIPS) >= 1
 
 
+@pytest.mark.parametrize(
+    ("op", "variant", "knobs", "names"),
+    [
+        ("attention", "tiled", "splits=2", "maxima_grow,causal_more_queries"),
+        ("matmul", "tiled", "parts=2", "several_tiles,ragged_linear"),
+        pytest.param("attention", "matrix", "splits=1", "maxima_grow,causal_more_queries", marks=FULL),
+        pytest.param("matmul", "matrix", "parts=1", "several_tiles,ragged_linear", marks=FULL),
+    ],
+)
+def test_in_bounded_submissions(check, op, variant, knobs, names):
+    assert check(op, variant, "dawn", "--submission-limit", 1, "--set", knobs, "--filter", names, skips=[]) == 2
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("setup", ["dawn, bare", pytest.param("wgpu, bare", marks=FULL)])
 def test_tensors_larger_than_a_default_binding(check, setup):

@@ -163,6 +163,7 @@ def test_jinja2_renders_every_shader_to_the_same_text(plan):
         answer for name in ("minimum", "16x16x16", "8x16x16", "naga") for answer in plan(PROBLEMS, DEVICES[name])
     ]
     answers += plan([attention(40, with_lse=1)], MINIMUM, variant="plain", places={"out": [0, 2], "lse": [0, 2**20]})
+    answers += plan([attention()], MINIMUM, submission_limit=10**8)
     read = set()
 
     def load(name):
@@ -297,3 +298,37 @@ def test_a_folded_grid_wastes_less_than_a_column(plan):
 def test_lengths_and_strides_do_not_change_the_shader(plan):
     problems = [attention(queries=1, keys=keys, mask=keys % 3, k_strides=[0, 128 + 8 * keys]) for keys in range(1, 513)]
     assert len({answer["dispatches"][0]["wgsl"] for answer in plan(problems, DEVICES["16x16x16"])}) == 1
+
+
+@pytest.mark.parametrize("name", ["minimum", "16x16x16"])
+@pytest.mark.parametrize(
+    ("problem", "operations"),
+    [
+        (attention(256, batch=1, heads=24, kv_heads=4, queries=2048, keys=53248, mask=1), 4 * 2048 * 53248 * 24 * 256),
+        (attention(128, batch=1, heads=64, queries=64, keys=2**17), 4 * 64 * 2**17 * 64 * 128),
+        (matmul(8192, 8192, 8192), 2 * 8192**3),
+    ],
+)
+def test_a_long_call_is_cut_into_dispatches_within_the_limit(plan, name, problem, operations):
+    limit = 5 * 10**10
+    (whole,), (cut,) = (plan([problem], DEVICES[name], submission_limit=most) for most in (0, limit))
+    assert not any("first_group" in dispatch["wgsl"] for dispatch in whole["dispatches"])
+    assert operations <= sum(dispatch["operations"] for dispatch in cut["dispatches"]) <= 1.1 * operations
+    slices = iter(cut["dispatches"])
+    for launch in whole["dispatches"]:
+        done = 0
+        while done < launch["workgroups"]:
+            dispatch = next(slices)
+            assert_legal(dispatch, DEVICES[name])
+            assert dispatch["operations"] <= limit
+            assert (dispatch["range"][0], dispatch["workgroups"]) == (done, launch["workgroups"])
+            done = dispatch["range"][1]
+        assert done == launch["workgroups"]
+    assert next(slices, None) is None
+
+
+def test_a_limit_changes_nothing_within_it_and_stops_at_one_workgroup(plan):
+    whole, within, least = (plan([matmul(300, 300, 64)], MINIMUM, submission_limit=most)[0] for most in (0, 10**9, 1))
+    for key in ("wgsl", "grid"):
+        assert [d[key] for d in within["dispatches"]] == [d[key] for d in whole["dispatches"]]
+    assert [dispatch["grid"] for dispatch in least["dispatches"]] == [[1, 1]] * whole["dispatches"][0]["workgroups"]

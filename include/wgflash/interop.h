@@ -50,6 +50,10 @@ static inline wgf_view wgf_view_wgpu(struct WGPUBufferImpl *buffer) {
 // Records the list into your pass, changing its pipeline and bind group 0. WGF_PENDING until the list is ready.
 WGF_API wgf_status wgf_list_encode(wgf_list *list, struct WGPUComputePassEncoderImpl *pass);
 
+// The same for one of its wgf_list_parts. Run them all, in order, before the list runs again; other work may come
+// between them if it leaves the list's tensors alone.
+WGF_API wgf_status wgf_list_encode_part(wgf_list *list, size_t part, struct WGPUComputePassEncoderImpl *pass);
+
 #ifdef __cplusplus
 }
 #endif

@@ -245,6 +245,11 @@ typedef struct wgf_list wgf_list;
 // The last two arguments of wgf_list_add, as WGF_VIEWS([WGF_MATMUL_A] = a, ...).
 #define WGF_VIEWS(...) (const wgf_view[]){__VA_ARGS__}, sizeof((const wgf_view[]){__VA_ARGS__}) / sizeof(wgf_view)
 
+// Cuts each list made from now on into parts of at most this many arithmetic operations, which are submitted one by
+// one, so that a driver's watchdog does not end a long call. Attention and matmul count, at the capacities in their
+// descs; a part has at least one workgroup. Results keep their bits. 0, the default: one part.
+WGF_API wgf_status wgf_context_limit_submissions(wgf_context *context, uint64_t operations);
+
 WGF_API wgf_status wgf_list_create(wgf_context *context, wgf_list **list);
 
 // Work already submitted goes on.
@@ -257,11 +262,14 @@ WGF_API wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_
 // Closes the list, and starts compiling the shaders that the context has not met before.
 WGF_API wgf_status wgf_list_finish(wgf_list *list, wgf_callback on_ready, void *user);
 
-// Runs the list as one compute pass. WGF_PENDING until the list is ready.
+// At least 1 once the list is finished, and 0 before.
+WGF_API size_t wgf_list_parts(const wgf_list *list);
+
+// Runs each part of the list as one compute pass, in a submission of its own. WGF_PENDING until the list is ready.
 WGF_API wgf_status wgf_list_submit(wgf_list *list);
 
-// Runs the list `repeats` times in one pass, and stores the GPU time of the whole pass in *seconds, which must last
-// until the callback. Needs WGF_FEATURE_TIMESTAMPS.
+// Runs the list `repeats` times in one pass, whatever its parts, and stores the GPU time of the whole pass in *seconds,
+// which must last until the callback. Needs WGF_FEATURE_TIMESTAMPS.
 WGF_API wgf_status wgf_list_time(wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done, void *user);
 
 #ifdef __cplusplus

@@ -29,6 +29,8 @@ typedef struct wgf_uniform {
 typedef struct wgf_launch {
     const char *shader;
     uint64_t workgroups;
+    // The most arithmetic that any one workgroup does, for bounding submissions. 0 where the time goes to moving data.
+    uint64_t workgroup_operations;
     bool bit_exact; // elements are moved as bits, and must not pass through a floating-point type
     wgf_arena *arena;
     jinja_value values; // the template's globals, with each knob under its name

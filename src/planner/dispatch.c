@@ -52,25 +52,37 @@ static jinja_value describe_uniforms(wgf_dispatch *dispatch, const wgf_launch *l
     return types;
 }
 
-wgf_status wgf_dispatch_render(wgf_dispatch *dispatch, const wgf_launch *launch, const wgf_caps *caps,
-                               jinja_environment *templates, wgf_error *error) {
-    // Rows of equal width leave fewer surplus workgroups than there are rows.
-    dispatch->grid[1] = (uint32_t)wgf_ceil_div(launch->workgroups, caps->max_workgroups_per_axis);
-    dispatch->grid[0] = (uint32_t)wgf_ceil_div(launch->workgroups, dispatch->grid[1]);
-
+wgf_status wgf_dispatch_render(wgf_dispatch *dispatch, const wgf_launch *launch, jinja_environment *templates,
+                               wgf_error *error) {
     // The order of the words is that of `Params` in wgsl/prelude.wgsl.jinja.
     wgf_arena *arena = launch->arena;
     memset(dispatch->uniforms, 0, sizeof dispatch->uniforms);
     dispatch->uniform_words = 0;
     jinja_set(arena, launch->values, "tensors", describe_tensors(dispatch, launch));
     jinja_set(arena, launch->values, "uniforms", describe_uniforms(dispatch, launch));
-    dispatch->uniforms[dispatch->uniform_words++] = dispatch->grid[0];
-    dispatch->uniforms[dispatch->uniform_words++] = (uint32_t)launch->workgroups;
-    dispatch->uniform_words = (uint32_t)wgf_round_up(dispatch->uniform_words, 4);
+    dispatch->grid_word = dispatch->uniform_words;
+    jinja_set(arena, launch->values, "is_sliced", jinja_bool(dispatch->is_sliced));
     jinja_set(arena, launch->values, "bindings", describe_bindings(arena, &dispatch->bindings));
     if (arena->failed) return wgf_fail_memory(error);
 
     dispatch->shader = launch->shader;
     dispatch->values = launch->values;
     return jinja_render(templates, launch->shader, launch->values, &dispatch->wgsl, error);
+}
+
+void wgf_dispatch_aim(wgf_dispatch *dispatch, const wgf_launch *launch, const wgf_caps *caps, uint64_t first,
+                      uint64_t count) {
+    // Rows of equal width leave fewer surplus workgroups than there are rows.
+    dispatch->grid[1] = (uint32_t)wgf_ceil_div(count, caps->max_workgroups_per_axis);
+    dispatch->grid[0] = (uint32_t)wgf_ceil_div(count, dispatch->grid[1]);
+    dispatch->operations = wgf_mul_sat(count, launch->workgroup_operations);
+
+    uint32_t word = dispatch->grid_word;
+    dispatch->uniforms[word++] = dispatch->grid[0];
+    dispatch->uniforms[word++] = (uint32_t)launch->workgroups;
+    if (dispatch->is_sliced) {
+        dispatch->uniforms[word++] = (uint32_t)first;
+        dispatch->uniforms[word++] = (uint32_t)(first + count);
+    }
+    dispatch->uniform_words = (uint32_t)wgf_round_up(word, 4);
 }

@@ -138,6 +138,12 @@ static wgf_status bind_launch(wgf_lowering *lowering, const wgf_launch *launch, 
     }
 }
 
+// Into how many dispatches a launch is cut.
+static uint64_t count_slices(const wgf_launch *launch, uint64_t most_operations) {
+    if (most_operations == 0 || launch->workgroup_operations == 0) return 1;
+    return wgf_ceil_div(launch->workgroups, wgf_max(most_operations / launch->workgroup_operations, 1));
+}
+
 static wgf_status lower_launch(wgf_lowering *lowering, const wgf_launch *launch, const wgf_place *views, const char *op,
                                wgf_error *error) {
     if (launch->workgroups == 0) return WGF_OK;
@@ -145,10 +151,15 @@ static wgf_status lower_launch(wgf_lowering *lowering, const wgf_launch *launch,
         return wgf_fail(error, WGF_UNSUPPORTED, "%s: it needs %" PRIu64 " workgroups, and the limit is 2^31 - 1", op,
                         launch->workgroups);
     }
-    wgf_dispatch dispatch = {0};
+    uint64_t slices = count_slices(launch, lowering->most_operations);
+    wgf_dispatch dispatch = {.is_sliced = slices > 1};
     WGF_TRY(bind_launch(lowering, launch, views, op, &dispatch.bindings, error));
-    wgf_status status = wgf_dispatch_render(&dispatch, launch, lowering->caps, lowering->templates, error);
-    if (status == WGF_OK) status = lowering->emit(&dispatch, lowering->user, error);
+    wgf_status status = wgf_dispatch_render(&dispatch, launch, lowering->templates, error);
+    for (uint64_t slice = 0; slice < slices && status == WGF_OK; slice++) {
+        uint64_t first = launch->workgroups * slice / slices, end = launch->workgroups * (slice + 1) / slices;
+        wgf_dispatch_aim(&dispatch, launch, lowering->caps, first, end - first);
+        status = lowering->emit(&dispatch, lowering->user, error);
+    }
     wgf_text_free(&dispatch.wgsl);
     return status;
 }

@@ -8,6 +8,7 @@
 typedef struct wgf_lowering {
     const wgf_caps *caps;
     jinja_environment *templates;
+    uint64_t most_operations; // in a dispatch, unless one workgroup does more. 0: no limit
     // Receives each dispatch in order. It lasts only for the call.
     wgf_status (*emit)(const wgf_dispatch *dispatch, void *user, wgf_error *error);
     void *user;

@@ -42,7 +42,8 @@ struct wgf_context {
     bool polling;
     jinja_environment *templates;
     wgf_pipelines pipelines;
-    wgf_forcing *forcings; // in the order of wgf_ops
+    wgf_forcing *forcings;     // in the order of wgf_ops
+    uint64_t submission_limit; // for new lists
 };
 
 struct wgf_plan {

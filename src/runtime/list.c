@@ -12,10 +12,12 @@ typedef struct step {
     wgf_binding bindings[WGF_MAX_OPERANDS];
     uint64_t uniforms_at, uniform_bytes;
     uint32_t grid[2];
+    uint64_t operations;
 } step;
 
 struct wgf_list {
     wgf_context *context;
+    uint64_t most_operations; // in a part. 0: no limit
     bool finished;
     wgf_error state; // once finished: WGF_PENDING, and then how that ended
 
@@ -26,7 +28,14 @@ struct wgf_list {
 
     wgf_buffer *uniform_buffer, *owned[WGF_OWNER_COUNT];
     wgf_command *commands;
+    size_t *part_starts, part_count; // part i has the commands from part_starts[i] up to part_starts[i + 1]
 };
+
+wgf_status wgf_context_limit_submissions(wgf_context *context, uint64_t operations) {
+    WGF_TRY(wgf_context_check(context));
+    context->submission_limit = operations;
+    return WGF_OK;
+}
 
 wgf_status wgf_list_create(wgf_context *context, wgf_list **list) {
     if (list) *list = NULL;
@@ -35,6 +44,7 @@ wgf_status wgf_list_create(wgf_context *context, wgf_list **list) {
     *list = calloc(1, sizeof **list);
     if (!*list) return wgf_fail_memory(&context->error);
     (*list)->context = context;
+    (*list)->most_operations = context->submission_limit;
     context->references++;
     return WGF_OK;
 }
@@ -62,6 +72,7 @@ void wgf_list_release(wgf_list *list) {
     for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++)
         wgf_driver_release_buffer(driver, list->owned[owner]);
     wgf_text_free(&list->uniforms);
+    free(list->part_starts);
     free(list->commands);
     free(list->steps);
     wgf_context_unreference(list->context);
@@ -109,6 +120,7 @@ static wgf_status add_step(const wgf_dispatch *dispatch, void *user, wgf_error *
         .uniforms_at = list->uniforms.length,
         .uniform_bytes = dispatch->uniform_words * sizeof(uint32_t),
         .grid = {dispatch->grid[0], dispatch->grid[1]},
+        .operations = dispatch->operations,
     };
     wgf_text_append(&list->uniforms, dispatch->uniforms, added.uniform_bytes);
     while (!list->uniforms.failed && list->uniforms.length % wgf_context_info(context)->caps->uniform_alignment != 0)
@@ -141,7 +153,8 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     WGF_TRY(place_views(context, &plan->problem, views, view_count, places));
 
     size_t count_before = list->count;
-    wgf_lowering lowering = {wgf_context_info(context)->caps, context->templates, add_step, list, {0}};
+    wgf_lowering lowering = {
+        wgf_context_info(context)->caps, context->templates, list->most_operations, add_step, list, {0}};
     wgf_status status = wgf_lower(&lowering, &plan->problem, &plan->choice, places, &context->error);
     if (status != WGF_OK) {
         drop_steps_from(list, count_before);
@@ -187,6 +200,24 @@ static wgf_status make_commands(wgf_list *list, wgf_error *error) {
     return WGF_OK;
 }
 
+// Each part takes as many steps as fit the limit. Even an empty list has one.
+static wgf_status make_parts(wgf_list *list, wgf_error *error) {
+    list->part_starts = calloc(list->count + 2, sizeof *list->part_starts);
+    if (!list->part_starts) return wgf_fail_memory(error);
+    list->part_count = 1;
+    uint64_t so_far = 0;
+    for (size_t i = 0; list->most_operations > 0 && i < list->count; i++) {
+        uint64_t more = list->steps[i].operations;
+        if (so_far > 0 && more > 0 && wgf_add_sat(so_far, more) > list->most_operations) {
+            list->part_starts[list->part_count++] = i;
+            so_far = 0;
+        }
+        so_far += more;
+    }
+    list->part_starts[list->part_count] = list->count;
+    return WGF_OK;
+}
+
 static wgf_status advance_compiling(wgf_task *task, wgf_error *error) {
     wgf_list *list = task->subject;
     for (size_t i = 0; i < list->count; i++) {
@@ -207,7 +238,8 @@ wgf_status wgf_list_finish(wgf_list *list, wgf_callback on_ready, void *user) {
     wgf_context *context = list->context;
     list->finished = true;
     wgf_error_set(&list->state, WGF_PENDING, "the list is still being compiled");
-    wgf_status status = make_commands(list, &context->error);
+    wgf_status status = make_parts(list, &context->error);
+    if (status == WGF_OK) status = make_commands(list, &context->error);
     if (status == WGF_OK) {
         status = wgf_context_start(
             context, (wgf_task){.advance = advance_compiling, .subject = list, .callback = on_ready, .user = user});
@@ -234,9 +266,39 @@ wgf_status wgf_list_encode(wgf_list *list, struct WGPUComputePassEncoderImpl *pa
     return WGF_OK;
 }
 
+size_t wgf_list_parts(const wgf_list *list) {
+    return list ? list->part_count : 0;
+}
+
+typedef struct command_range {
+    const wgf_command *first;
+    size_t count;
+} command_range;
+
+static command_range commands_of(const wgf_list *list, size_t part) {
+    const size_t *starts = &list->part_starts[part];
+    return (command_range){list->commands ? list->commands + starts[0] : NULL, starts[1] - starts[0]};
+}
+
+wgf_status wgf_list_encode_part(wgf_list *list, size_t part, struct WGPUComputePassEncoderImpl *pass) {
+    WGF_TRY(check_ready(list, "wgf_list_encode_part"));
+    if (part >= list->part_count) {
+        return wgf_fail(&list->context->error, WGF_INVALID, "wgf_list_encode_part: part is %zu, but must be below %zu",
+                        part, list->part_count);
+    }
+    if (!pass) return wgf_refuse_null(list->context, "wgf_list_encode_part", "pass");
+    command_range range = commands_of(list, part);
+    wgf_driver_encode(list->context->driver, pass, range.first, range.count);
+    return WGF_OK;
+}
+
 wgf_status wgf_list_submit(wgf_list *list) {
     WGF_TRY(check_ready(list, "wgf_list_submit"));
-    return wgf_driver_submit(list->context->driver, list->commands, list->count, &list->context->error);
+    for (size_t part = 0; part < list->part_count; part++) {
+        command_range range = commands_of(list, part);
+        WGF_TRY(wgf_driver_submit(list->context->driver, range.first, range.count, &list->context->error));
+    }
+    return WGF_OK;
 }
 
 static wgf_status advance_timing(wgf_task *task, wgf_error *error) {

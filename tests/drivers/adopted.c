@@ -3,6 +3,7 @@
 #include "runtime/context.h"
 
 #include <wgflash/ops/copy.h>
+#include <wgflash/ops/matmul.h>
 
 #include "expect.h"
 
@@ -80,6 +81,44 @@ static void own_buffers(void) {
     const wgf_view made[] = {plain, uniform, ragged};
     for (size_t i = 0; i < 3; i++)
         webgpu.BufferRelease((WGPUBuffer)made[i].buffer);
+}
+
+// Each product adds 1 * 1 to the same sum, and is a part of its own.
+static void own_submissions(void) {
+    float values[] = {1, 0}, sum = 0;
+    wgf_buffer *buffer = NULL;
+    wgf_plan *plan = NULL;
+    wgf_list *list = NULL;
+    OK(wgf_buffer_create(context, sizeof values, &buffer));
+    wgf_view one = wgf_view_at(buffer, 0), out = wgf_view_at(buffer, sizeof(float));
+    OK(wgf_write(context, one, values, sizeof values));
+    OK(wgf_plan_create(context, WGF_MATMUL(.dtype = WGF_F32, .m = 1, .n = 1, .k = 1, .with_residual = 1), &plan));
+    OK(wgf_context_limit_submissions(context, 1));
+    OK(wgf_list_create(context, &list));
+    for (int i = 0; i < 3; i++)
+        OK(wgf_list_add(list, plan, WGF_VIEWS(one, one, out, [WGF_MATMUL_RESIDUAL] = out)));
+    OK(wgf_list_finish(list, NULL, NULL));
+    OK(wgf_wait(context));
+    EXPECT(wgf_list_parts(list) == 3);
+    FAILS(wgf_list_encode_part(list, 3, NULL), WGF_INVALID, "part is 3, but must be below 3");
+    FAILS(wgf_list_encode_part(list, 0, NULL), WGF_INVALID, "pass is NULL");
+    for (size_t part = 0; part < 3; part++) {
+        WGPUCommandEncoder encoder = webgpu.DeviceCreateCommandEncoder(device, NULL);
+        WGPUComputePassEncoder pass = webgpu.CommandEncoderBeginComputePass(encoder, NULL);
+        OK(wgf_list_encode_part(list, part, pass));
+        webgpu.ComputePassEncoderEnd(pass);
+        webgpu.ComputePassEncoderRelease(pass);
+        WGPUCommandBuffer commands = webgpu.CommandEncoderFinish(encoder, NULL);
+        webgpu.QueueSubmit(context->driver->queue, 1, &commands);
+        webgpu.CommandBufferRelease(commands);
+        webgpu.CommandEncoderRelease(encoder);
+        OK(wgf_read(context, out, &sum, sizeof sum, NULL, NULL));
+        OK(wgf_wait(context));
+        EXPECT(sum == (float)part + 1);
+    }
+    wgf_list_release(list);
+    wgf_plan_release(plan);
+    wgf_buffer_release(context, buffer);
 }
 
 static void bad_shader(void) {
@@ -181,8 +220,13 @@ static void *find_function(const char *name, void *handle) {
 
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
-        SCENARIO(own_buffers),      SCENARIO(bad_shader),    SCENARIO(lost_device),
-        SCENARIO(outlives_context), SCENARIO(out_of_memory), {0},
+        SCENARIO(own_buffers),
+        SCENARIO(own_submissions),
+        SCENARIO(bad_shader),
+        SCENARIO(lost_device),
+        SCENARIO(outlives_context),
+        SCENARIO(out_of_memory),
+        {0},
     };
     open_device();
     FAILS(wgf_context_adopt(WGF_ADOPT(.instance = instance), &context), WGF_INVALID, "device is NULL");

@@ -347,6 +347,44 @@ static void one_pass(void) {
     wgf_buffer_release(context, words.buffer);
 }
 
+// Two products of which the second reads the first, so that their parts must run in order.
+static size_t multiply_twice(uint64_t limit, wgf_view a, float *result, uint64_t bytes) {
+    const wgf_desc *desc = WGF_MATMUL(.dtype = WGF_F32, .m = 128, .n = 128, .k = 128);
+    wgf_view square = new_view(bytes), cube = new_view(bytes);
+    OK(wgf_context_limit_submissions(context, limit));
+    wgf_list *list = new_list();
+    OK(wgf_context_limit_submissions(context, 0));
+    OK(add(list, desc, WGF_VIEWS(a, a, square)));
+    OK(add(list, desc, WGF_VIEWS(square, a, cube)));
+    EXPECT(wgf_list_parts(list) == 0);
+    make_ready(list);
+    size_t parts = wgf_list_parts(list);
+    uint64_t passes = wgf_context_stats(context)->passes;
+    OK(wgf_list_submit(list));
+    EXPECT(wgf_context_stats(context)->passes == passes + parts);
+    read_now(cube, result, bytes);
+    wgf_list_release(list);
+    wgf_buffer_release(context, square.buffer);
+    wgf_buffer_release(context, cube.buffer);
+    return parts;
+}
+
+static void bounded_submissions(void) {
+    static float values[128 * 128], whole[128 * 128], cut[128 * 128];
+    const uint64_t product = UINT64_C(2) * 128 * 128 * 128;
+    for (size_t i = 0; i < WGF_COUNT(values); i++)
+        values[i] = sinf((float)i);
+    wgf_view a = new_view(sizeof values);
+    OK(wgf_write(context, a, values, sizeof values));
+    EXPECT(multiply_twice(0, a, whole, sizeof whole) == 1 && whole[1] != 0);
+    EXPECT(multiply_twice(2 * product, a, cut, sizeof cut) == 1);
+    EXPECT(multiply_twice(2 * product - 1, a, cut, sizeof cut) == 2);
+    EXPECT(multiply_twice(1, a, cut, sizeof cut) > 2);
+    for (size_t i = 0; i < WGF_COUNT(values); i++)
+        EXPECT(cut[i] == whole[i]);
+    wgf_buffer_release(context, a.buffer);
+}
+
 static void changing_shapes(void) {
     wgf_stats early = {0};
     for (uint32_t call = 1; call <= 10000; call++) {
@@ -384,13 +422,21 @@ static void half_floats(void) {
 
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
-        SCENARIO(bad_descs),       SCENARIO(other_versions),
-        SCENARIO(bad_views),       SCENARIO(odd_sizes),
-        SCENARIO(out_of_memory),   SCENARIO(callbacks),
-        SCENARIO(opening),         SCENARIO(released_while_opening),
-        SCENARIO(foreign_buffers), SCENARIO(replay),
-        SCENARIO(one_pass),        SCENARIO(changing_shapes),
-        SCENARIO(half_floats),     {0},
+        SCENARIO(bad_descs),
+        SCENARIO(other_versions),
+        SCENARIO(bad_views),
+        SCENARIO(odd_sizes),
+        SCENARIO(out_of_memory),
+        SCENARIO(callbacks),
+        SCENARIO(opening),
+        SCENARIO(released_while_opening),
+        SCENARIO(foreign_buffers),
+        SCENARIO(replay),
+        SCENARIO(one_pass),
+        SCENARIO(changing_shapes),
+        SCENARIO(half_floats),
+        SCENARIO(bounded_submissions),
+        {0},
     };
     OK(wgf_context_open(NULL, NULL, NULL, &context));
     OK(wgf_wait(context));

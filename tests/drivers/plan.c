@@ -84,9 +84,13 @@ static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_err
                                                   (json_int_t)b->start.offset, "bytes", (json_int_t)b->bytes,
                                                   "writable", b->writable));
     }
-    json_array_append_new(dispatches, json_pack("{ss so ss s[ii] so}", "shader", dispatch->shader, "values",
-                                                to_json(dispatch->values), "wgsl", dispatch->wgsl.data, "grid",
-                                                dispatch->grid[0], dispatch->grid[1], "bindings", bindings));
+    const uint32_t *words = dispatch->uniforms + dispatch->grid_word;
+    json_t *range = dispatch->is_sliced ? json_pack("[ii]", words[2], words[3]) : json_pack("[ii]", 0, words[1]);
+    json_array_append_new(dispatches,
+                          json_pack("{ss so ss s[ii] so so si sI}", "shader", dispatch->shader, "values",
+                                    to_json(dispatch->values), "wgsl", dispatch->wgsl.data, "grid", dispatch->grid[0],
+                                    dispatch->grid[1], "bindings", bindings, "range", range, "workgroups", words[1],
+                                    "operations", (json_int_t)dispatch->operations));
     return WGF_OK;
 }
 
@@ -106,7 +110,7 @@ static wgf_status plan(const json_t *request, jinja_environment *templates, json
     if (status == WGF_OK) {
         wgf_place views[WGF_MAX_SLOTS] = {0};
         read_places(&problem, json_object_get(request, "places"), views);
-        wgf_lowering lowering = {&caps, templates, record, json_array(), {0}};
+        wgf_lowering lowering = {&caps, templates, number(request, "submission_limit"), record, json_array(), {0}};
         json_object_set_new(answer, "variant", json_string(choice.variant->name));
         json_object_set_new(answer, "explanation", json_string(explanation.data));
         json_object_set_new(answer, "dispatches", lowering.user);

@@ -24,6 +24,14 @@ static uint64_t workgroups_a_split(const wgf_problem *problem, const wgf_attenti
     return wgf_mul_sat(batch * count_tiles(problem, kernel), count_head_sets(problem, kernel));
 }
 
+// Lengths are read on the GPU, and tiles under a causal mask differ, so each counts as the longest that there can be.
+static uint64_t workgroup_operations(const wgf_attention_desc *d, const wgf_attention_kernel *kernel) {
+    wgf_attention_tile tile = kernel->tile;
+    uint64_t keys = wgf_attention_most_keys(d) + tile.rows - 1; // a window moves on with each row
+    uint64_t a_key = (uint64_t)tile.rows * tile.heads * 2 * (tile.head_dim + tile.value_dim);
+    return a_key * wgf_ceil_div(keys, kernel->splits);
+}
+
 const char *wgf_attention_refuse_heads(const wgf_job *job, uint32_t lines, uint32_t heads) {
     const wgf_attention_desc *d = job->problem->desc;
     return d->heads / d->kv_heads % heads || lines % heads ? "its heads do not divide a group and a tile" : NULL;
@@ -227,6 +235,7 @@ wgf_launch *wgf_attention_launch(wgf_launches *launches, wgf_attention_kernel ke
         (uint32_t)wgf_max(wgf_min(kernel.splits, launches->job->caps->max_binding_bytes / 2 / split_bytes), 1);
 
     wgf_launch *launch = add_launch(launches, &kernel);
+    launch->workgroup_operations = workgroup_operations(d, &kernel);
     add_inputs(problem, launch, kernel.tile);
     add_scores(problem, launch);
     if (kernel.splits == 1) {

@@ -86,6 +86,8 @@ wgf_launch *wgf_matmul_launch(const wgf_job *job, wgf_launches *launches, const 
     const wgf_matmul_desc *d = problem->desc;
     sums held = reserve_sums(job, launches, tile.parts);
     wgf_launch *launch = add_launch(launches, shader, threads, tile, &held, held.partials.dtype);
+    uint64_t steps = wgf_ceil_div(problem->axes[AXIS_K].count, tile.depth * wgf_max(held.partials.shape[0], 1));
+    launch->workgroup_operations = 2 * steps * tile.depth * tile.m * tile.n;
     bool b_along_k = wgf_matmul_runs_along_k(problem, WGF_MATMUL_B);
     if (!a_along_k) launch->operands[WGF_MATMUL_A].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_A], 2, 3);
     if (!b_along_k) launch->operands[WGF_MATMUL_B].tensor = wgf_tensor_swap(problem->tensors[WGF_MATMUL_B], 2, 3);
