@@ -85,7 +85,7 @@ static double choose(const lab_inputs *inputs, uint64_t row, double got) {
     l.random = bounded(LAB_AT(inputs, WGF_SAMPLE_RANDOMS, row), 1, 0);
     l.top_k = desc->with_top_k ? LAB_AT(inputs, WGF_SAMPLE_TOP_K, row) : 0;
     l.top_p = desc->with_top_p ? bounded(LAB_AT(inputs, WGF_SAMPLE_TOP_P, row), 1, 1) : 1;
-    token *sorted = calloc(desc->columns, sizeof(token));
+    token *sorted = l.columns > 0 ? calloc(l.columns, sizeof(token)) : NULL;
     if (!sorted) return NAN;
     for (uint64_t id = 0; id < l.columns; id++)
         sorted[id] = (token){l.logits[id], id};

@@ -69,9 +69,9 @@ static const wgf_knob knobs[] = {
 };
 
 static const char *refuse(const wgf_job *job) {
-    // The copies of the histogram, their sum, and less than as much again for all else.
+    // The copies of the histogram, their sum, a shortlist as large as two, and less than one for all else.
     const uint64_t histogram_bytes = 256 * sizeof(uint64_t);
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], (job->knobs[COPIES] + 2) * histogram_bytes);
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], (job->knobs[COPIES] + 4) * histogram_bytes);
 }
 
 // A row has one workgroup, so the wider the better.
