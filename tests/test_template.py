@@ -108,7 +108,18 @@ EXPRESSIONS = {
         'a\r\nb\rc\fd\r' | indent(width=1)
         missing | default, missing | default(1), 0 | default(1), 0 | default(1, true), none | default(1)
     """,
+    "methods": r"""
+        q.get('dtype'), q.get('other'), q.get('other', 1), word.upper(), word.lower(), n | string
+        ' \t a b\n'.strip(), ' a '.lstrip(), ' a '.rstrip(), 'xyaxy'.strip('yx'), 'aa'.strip('a'), ' a'.strip('')
+        accents.strip('🙂n') ~ accents.rstrip('語🙂 è') ~ accents.replace('é', '🙂') ~ accents.split('語')[1]
+        word.startswith('Fl'), word.startswith('l'), word.endswith(('x', 'sh')), word.endswith(''), ''.endswith('a')
+        ' a  b\nc '.split(), ' a b c '.split(none, 1), ''.split(), ''.split(','), ',a,,b,'.split(',')
+        'a--b--c'.split('--', 1), 'aaa'.split('aa'), 'a b'.split(' ', 0), 'a,b'.split(',', -5), 'a '.split(none, 1)
+        'banana'.replace('an', ''), 'banana'.replace('a', 'aa', 2), ''.replace('a', 'b'), word.replace('x', 'y')
+    """,
     "tests": """
+        word is string, n is string, q is mapping, dims is mapping, missing is string, yes is number, word is number
+        word is iterable, q is iterable, n is iterable, yes is true, 1 is true, false is false, 0 is false
         n is defined, missing is defined, missing is undefined, missing is not defined, nothing is none, 0 is none
         n is even, n is odd, -3 is odd, 2.0 is even, n is divisibleby 7, n is divisibleby(2), 8 is divisibleby dims[0]
         n is odd and n is not none, 1 if n is even else 2, not n is even, n is divisibleby(num=7)
@@ -151,6 +162,11 @@ TEMPLATES = {
         "{% set block %}\n{% set n = 1 %}\n  a{{ n }}\n{% endset %}[{{ block }}]{{ n }}",
         "{% set block | trim | upper %} a {% endset %}[{{ block }}]",
         "{% set a = missing %}{{ a is defined }}{% set r = range %}{{ r(2) | list }}",
+    ],
+    "namespace": [
+        "{% set ns = namespace(t=0) %}{% for x in dims %}{% set ns.t = ns.t + x %}{% endfor %}{{ ns.t, ns['t'] }}",
+        "{% set ns = namespace() %}{{ ns.a is defined }}{% set ns.a %}x{% endset %}{{ ns.a, ns is mapping }}",
+        "{% set a, b = namespace(), namespace() %}{% set a.me = a %}{{ a.me.me == a, a == b }}",
     ],
     "macro": [
         "{% macro m(a, b=2, c=a + b) %}{{ a, b, c }}{% endmacro %}{{ m(1) }}{{ m(1, c=0) }}{{ m(b=5, a=6) }}",
@@ -215,6 +231,9 @@ MISTAKES = {
     "{{ range(0, 1, 0) }}": "main:1: the step of a range is zero",
     "{% for x in n %}{% endfor %}": "main:1: an integer has no items",
     "{% set a, b = dims %}": "main:1: cannot unpack 3 values into 2",
+    "{% set q.a = 1 %}": "main:1: only a namespace has attributes to set, not a dict",
+    "{{ word.split(1) }}": "main:1: a string is needed, not an integer",
+    "{{ word.endswith() }}": "main:1: 'endswith' lacks an argument",
     "{% set true = 1 %}": "main:1: cannot assign to 'true'",
     "{% for loop in dims %}{% endfor %}": "main:1: cannot assign to 'loop'",
     "{% macro m(a) %}{% endmacro %}{{ m(1, 2) }}": "main:1: 'm' is given too many arguments; it takes 1",
@@ -241,17 +260,20 @@ REFUSALS = {
     "{% extends 'parts' %}": "the tag 'extends' is not supported",
     "{% raw %}{{ ? {% endraw %}": "the tag 'raw' is not supported",
     "{% if 0 %}{{ dims | sort }}{% endif %}": "the filter 'sort' is not supported",
-    "{{ n is string }}": "the test 'string' is not supported",
-    "{{ word.strip() }}": "the method 'strip' of a string is not supported",
-    "{{ q.get('a') }}": "the method 'get' of a dict is not supported",
+    "{{ n | tojson }}": "the filter 'tojson' is only for chat templates",
+    "{{ n is callable }}": "the test 'callable' is not supported",
+    "{{ word.title() }}": "the method 'title' of a string is not supported",
+    "{{ q.pop('a') }}": "the method 'pop' of a dict is not supported",
     "{{ q.values }}": "'.values' is a method of dicts; for the key, write ['values']",
     "{{ dims | sum(start=1) }}": "the argument 'start' of 'sum' is not supported",
     "{{ word | trim('F') }}": "argument 1 of 'trim' is not supported",
     "{% for x in dims %}{{ loop.revindex }}{% endfor %}": "'loop.revindex' is not supported",
     "{% for x in dims recursive %}{% endfor %}": "the clause 'recursive' is not supported",
     "{% import 'parts' as p with context %}": "the clause 'with' is not supported",
-    "{% set q.a = 1 %}": "setting an attribute is not supported",
-    "{{ namespace(a=1) }}": "the function 'namespace' is not supported",
+    "{{ cycler(1) }}": "the function 'cycler' is not supported",
+    "{{ namespace(q) }}": "a namespace takes values only by name",
+    "{{ word.startswith('l', 1) }}": "argument 2 of 'startswith' is not supported",
+    "{{ word.replace('', '-') }}": "searching for '' is not supported",
     "{{ range(*dims) }}": "unpacking arguments with '*' is not supported",
     "{{ '%d' % n }}": "formatting a string with '%' is not supported",
     "{{ range(2) }}": "printing a range is not supported",
@@ -307,19 +329,23 @@ def ask(driver):
 
 @pytest.fixture
 def render(ask):
-    return lambda sources: ask({"templates": {**LIBRARY, "main": source}, "name": "main"} for source in sources)
+    def render(sources, chat=False):
+        return ask({"templates": {**LIBRARY, "main": source}, "name": "main", "chat": chat} for source in sources)
+
+    return render
 
 
-def render_with_jinja2(source):
+def render_with_jinja2(source, chat=False):
     """None if it fails."""
     environment = jinja2.Environment(
         loader=jinja2.DictLoader(LIBRARY),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
+        undefined=jinja2.Undefined if chat else jinja2.StrictUndefined,
         optimized=False,
     )
+    environment.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
     environment.globals.update(copy.deepcopy(GLOBALS))  # `indent` appends to a list before it fails on it
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -339,6 +365,20 @@ CASES = {topic: printed(lines) for topic, lines in EXPRESSIONS.items()} | TEMPLA
 def test_renders_as_jinja2(render, topic):
     for source, reply in zip(CASES[topic], render(CASES[topic]), strict=True):
         assert reply == {"text": render_with_jinja2(source)}, source
+
+
+def test_chat_templates_render_as_in_transformers(render):
+    sources = printed(r"""
+        missing ~ q.other ~ dims[9], not missing, missing or 1, missing | length, missing == 1, 1 in missing
+        missing in q, missing | trim, missing is iterable, missing | list, dims | sort if missing else 'not reached'
+        q | tojson ~ [accents, none, yes, half, (1,), {}, []] | tojson ~ '"\\\n\t\x01\x7f<' | tojson
+        [q, [], {'a': pairs}] | tojson(indent=4) ~ dims | tojson(indent=0) ~ dims | tojson(indent=none)
+    """)
+    assert render(sources, chat=True) == [{"text": render_with_jinja2(source, chat=True)} for source in sources]
+    assert [reply["error"] for reply in render(["{{ dims | sort }}", "{{ missing.a }}"], chat=True)] == [
+        "main:1: the filter 'sort' is not supported",
+        "main:1: 'missing' is undefined",
+    ]
 
 
 def test_floats_print_as_in_python(ask):
@@ -428,14 +468,14 @@ def random_template(rng, kind):
     return "{% set a, b = 'A', 'BB' %}" + random_block(rng) + "{{ a }}{{ b }}"
 
 
-@pytest.mark.parametrize("kind", ["expressions", "blocks"])
-def test_random_templates_render_as_jinja2(render, kind):
+@pytest.mark.parametrize(("kind", "chat"), [("expressions", False), ("expressions", True), ("blocks", False)])
+def test_random_templates_render_as_jinja2(render, kind, chat):
     rng = random.Random(2)
     sources = [random_template(rng, kind) for _ in range(1500)]
-    replies = render(sources)
+    replies = render(sources, chat)
     for source, reply in zip(sources, replies, strict=True):
         if not reply.get("unsupported"):
-            assert reply.get("text") == render_with_jinja2(source), (source, reply)
+            assert reply.get("text") == render_with_jinja2(source, chat), (source, reply)
     assert sum("text" in reply for reply in replies) > len(sources) // 5
 
 

@@ -69,7 +69,17 @@ static jinja_value call_function(jinja_run *run, jinja_function function, jinja_
     if (run->status != WGF_OK) return jinja_undefined(NULL);
     jinja_value result = jinja_none();
     wgf_status status = function(arguments.values, arguments.count, &result, run->error);
-    return status == WGF_OK ? result : jinja_fail(run, status, "%s", run->error->message);
+    if (status != WGF_OK) return jinja_fail(run, status, "%s", run->error->message);
+    return result.type == JINJA_STRING ? jinja_new_string(run, result.string, strlen(result.string)) : result;
+}
+
+static jinja_value new_namespace(jinja_run *run, const jinja_scope *scope, const jinja_node *arguments) {
+    jinja_scope *attributes = jinja_new_scope(run, NULL);
+    for (const jinja_node *argument = arguments; argument; argument = argument->next) {
+        if (!argument->keyword) return jinja_fail(run, WGF_UNSUPPORTED, "a namespace takes values only by name");
+        jinja_bind(run, attributes, argument->keyword, jinja_evaluate_node(run, scope, argument));
+    }
+    return attributes ? (jinja_value){.type = JINJA_NAMESPACE, .attributes = attributes} : jinja_undefined(NULL);
 }
 
 static bool is_own_function(jinja_value dict, const char *name) {
@@ -78,7 +88,7 @@ static bool is_own_function(jinja_value dict, const char *name) {
 }
 
 static bool is_jinja_function(const char *name) {
-    static const char *const names[] = {"cycler", "dict", "joiner", "lipsum", "namespace"};
+    static const char *const names[] = {"cycler", "dict", "joiner", "lipsum"};
     for (size_t i = 0; i < WGF_COUNT(names); i++) {
         if (strcmp(name, names[i]) == 0) return true;
     }
@@ -92,10 +102,8 @@ jinja_value jinja_evaluate_call(jinja_run *run, const jinja_scope *scope, const 
     if (is_attribute) {
         if (!jinja_require(run, callee)) return callee;
         if (callee.type == JINJA_DICT) jinja_spend(run, callee.items->count);
-        if (callee.type != JINJA_MODULE && !is_own_function(callee, target->name)) {
-            jinja_value result = jinja_call_method(run, callee, target->name);
-            return node->items ? jinja_fail(run, WGF_INVALID, "'%s' takes no arguments", target->name) : result;
-        }
+        if (callee.type != JINJA_MODULE && !is_own_function(callee, target->name))
+            return jinja_call_method(run, callee, target->name, positional_arguments(run, scope, node->items));
         callee = jinja_evaluate_attribute(run, callee, target);
     }
     if (callee.type == JINJA_MACRO) return call_macro(run, scope, callee.macro, node->items);
@@ -104,8 +112,10 @@ jinja_value jinja_evaluate_call(jinja_run *run, const jinja_scope *scope, const 
     if (callee.type == JINJA_RANGE_FUNCTION) {
         return jinja_range(run, positional_arguments(run, scope, node->items));
     }
-    if (callee.type == JINJA_UNDEFINED && target->kind == NODE_NAME && is_jinja_function(target->name)) {
-        return jinja_fail(run, WGF_UNSUPPORTED, "the function '%s' is not supported", target->name);
+    if (callee.type == JINJA_UNDEFINED && target->kind == NODE_NAME) {
+        if (strcmp(target->name, "namespace") == 0) return new_namespace(run, scope, node->items);
+        if (is_jinja_function(target->name))
+            return jinja_fail(run, WGF_UNSUPPORTED, "the function '%s' is not supported", target->name);
     }
     jinja_require(run, callee);
     return jinja_fail(run, WGF_INVALID, "%s cannot be called", jinja_describe(callee));
@@ -123,6 +133,9 @@ static size_t filter_parameter(const jinja_filter *filter, const char *keyword, 
 
 jinja_value jinja_evaluate_filter(jinja_run *run, const jinja_scope *scope, const jinja_node *node) {
     const jinja_filter *filter = node->filter;
+    if (!filter)
+        return jinja_fail(run, WGF_UNSUPPORTED, "the %s '%s' is not supported", node->value.boolean ? "test" : "filter",
+                          node->name);
     jinja_value input = jinja_evaluate_node(run, scope, node->left);
     jinja_value values[JINJA_MAX_FILTER_PARAMETERS];
     const jinja_value *arguments[JINJA_MAX_FILTER_PARAMETERS] = {0};

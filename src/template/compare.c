@@ -57,8 +57,8 @@ static bool equal_dicts(jinja_run *run, const jinja_items *a, const jinja_items 
 }
 
 static bool equal(jinja_run *run, jinja_value left, jinja_value right) {
-    if (!jinja_is_omitted(left)) jinja_require(run, left);
-    if (!jinja_is_omitted(right)) jinja_require(run, right);
+    if (!jinja_is_omitted(run, left)) jinja_require(run, left);
+    if (!jinja_is_omitted(run, right)) jinja_require(run, right);
     if (!jinja_spend(run, 1)) return false;
     if (jinja_is_number(left) && jinja_is_number(right)) return order_numbers(left, right) == SAME;
     if (left.type != right.type) return false;
@@ -69,6 +69,7 @@ static bool equal(jinja_run *run, jinja_value left, jinja_value right) {
     case JINJA_FUNCTION: return left.function == right.function;
     case JINJA_MACRO: return left.macro == right.macro;
     case JINJA_MODULE: return left.module == right.module;
+    case JINJA_NAMESPACE: return left.attributes == right.attributes;
     case JINJA_LOOP: return left.loop == right.loop;
     default: return true;
     }

@@ -16,6 +16,7 @@ static bool can_be_key(jinja_value value) {
 }
 
 jinja_value *jinja_find_key(jinja_run *run, const jinja_items *dict, jinja_value key) {
+    if (jinja_is_omitted(run, key)) return NULL;
     if (jinja_require(run, key) && !can_be_key(key)) {
         jinja_fail(run, WGF_INVALID, "%s cannot be a key", jinja_describe(key));
     }
@@ -47,29 +48,6 @@ jinja_value jinja_new_dict(jinja_run *run, jinja_items pairs) {
         *slot = pairs.values[2 * i + 1];
     }
     return dict;
-}
-
-static jinja_value pair_of(jinja_run *run, jinja_value first, jinja_value second) {
-    jinja_value pair = jinja_new_list(run, JINJA_TUPLE, 2);
-    if (pair.type != JINJA_LIST) return pair;
-    pair.items->values[0] = first;
-    pair.items->values[1] = second;
-    return pair;
-}
-
-jinja_value jinja_call_method(jinja_run *run, jinja_value object, const char *name) {
-    bool wants_keys = strcmp(name, "keys") == 0;
-    bool wants_pairs = strcmp(name, "items") == 0;
-    if (object.type != JINJA_DICT || !(wants_keys || wants_pairs || strcmp(name, "values") == 0)) {
-        return jinja_fail(run, WGF_UNSUPPORTED, "the method '%s' of %s is not supported", name, jinja_describe(object));
-    }
-    jinja_value view = jinja_new_list(run, JINJA_DICT_VIEW, object.items->count);
-    for (size_t i = 0; view.type == JINJA_LIST && i < object.items->count; i++) {
-        jinja_value key = jinja_key_at(object.items, i);
-        jinja_value item = wants_keys ? key : object.items->values[i];
-        view.items->values[i] = wants_pairs ? pair_of(run, key, item) : item;
-    }
-    return view;
 }
 
 // ---- Attributes and indices
@@ -108,7 +86,7 @@ static bool is_indexable(jinja_value value) {
 }
 
 jinja_value jinja_index(jinja_run *run, jinja_value object, jinja_value key) {
-    if (!jinja_require(run, object) || jinja_is_omitted(key)) return jinja_undefined(NULL);
+    if (!jinja_require(run, object) || jinja_is_omitted(run, key)) return jinja_undefined(NULL);
     if (object.type == JINJA_DICT) {
         const jinja_value *item = can_be_key(key) ? jinja_find_key(run, object.items, key) : NULL;
         return item ? *item : jinja_undefined(NULL);

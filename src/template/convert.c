@@ -12,8 +12,8 @@ jinja_value jinja_omitted(void) {
     return jinja_undefined(omitted_label);
 }
 
-bool jinja_is_omitted(jinja_value value) {
-    return value.type == JINJA_UNDEFINED && value.string == omitted_label;
+bool jinja_is_omitted(const jinja_run *run, jinja_value value) {
+    return value.type == JINJA_UNDEFINED && (run->is_chat || value.string == omitted_label);
 }
 
 bool jinja_require(jinja_run *run, jinja_value value) {
@@ -41,6 +41,7 @@ const char *jinja_describe(jinja_value value) {
     case JINJA_FUNCTION: return "a function";
     case JINJA_MACRO: return "a macro";
     case JINJA_MODULE: return "an imported template";
+    case JINJA_NAMESPACE: return "a namespace";
     case JINJA_LOOP: return "a loop";
     }
     return "an undefined value";
@@ -63,7 +64,7 @@ double jinja_to_float(jinja_value value) {
 }
 
 bool jinja_is_true(jinja_run *run, jinja_value value) {
-    if (jinja_is_omitted(value) || !jinja_require(run, value)) return false;
+    if (jinja_is_omitted(run, value) || !jinja_require(run, value)) return false;
     if (jinja_is_number(value)) return jinja_to_float(value) != 0;
     if (value.type == JINJA_STRING) return value.string[0] != '\0';
     if (value.type == JINJA_LIST || value.type == JINJA_DICT) return value.items->count > 0;
@@ -92,7 +93,7 @@ static jinja_items keys_of(jinja_run *run, const jinja_items *dict) {
 }
 
 jinja_items jinja_iterate(jinja_run *run, jinja_value value) {
-    if (jinja_is_omitted(value) || !jinja_require(run, value)) return (jinja_items){0};
+    if (jinja_is_omitted(run, value) || !jinja_require(run, value)) return (jinja_items){0};
     if (value.type == JINJA_LIST) return *value.items;
     if (value.type == JINJA_STRING) return characters_of(run, value.string);
     if (value.type == JINJA_DICT) return keys_of(run, value.items);

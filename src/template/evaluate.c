@@ -19,16 +19,22 @@ static jinja_value labelled(jinja_value value, const jinja_node *node) {
     return value.type == JINJA_UNDEFINED && !value.string ? node->value : value;
 }
 
+// NULL unless the attributes of `object` are variables.
+static const jinja_scope *variables_of(jinja_value object) {
+    if (object.type == JINJA_NAMESPACE) return object.attributes;
+    return object.type == JINJA_MODULE ? object.module : NULL;
+}
+
 jinja_value jinja_evaluate_attribute(jinja_run *run, jinja_value object, const jinja_node *node) {
-    if (object.type == JINJA_MODULE) return labelled(jinja_look_up_export(run, object.module, node->name), node);
+    if (variables_of(object)) return labelled(jinja_look_up_export(run, variables_of(object), node->name), node);
     return labelled(jinja_attribute(run, object, node->name), node);
 }
 
 static jinja_value evaluate_index(jinja_run *run, const jinja_scope *scope, const jinja_node *node) {
     jinja_value object = jinja_evaluate_node(run, scope, node->left);
     jinja_value key = jinja_evaluate_node(run, scope, node->right);
-    if (object.type == JINJA_MODULE && key.type == JINJA_STRING) {
-        return labelled(jinja_look_up_export(run, object.module, key.string), node);
+    if (variables_of(object) && key.type == JINJA_STRING) {
+        return labelled(jinja_look_up_export(run, variables_of(object), key.string), node);
     }
     return labelled(jinja_index(run, object, key), node);
 }

@@ -13,6 +13,15 @@ static void assign(jinja_run *run, jinja_scope *scope, const jinja_node *target,
         jinja_bind(run, scope, target->name, value);
         return;
     }
+    if (target->kind == NODE_ATTRIBUTE) {
+        jinja_value object = jinja_evaluate_node(run, scope, target->left);
+        if (object.type == JINJA_NAMESPACE) {
+            jinja_bind(run, object.attributes, target->name, value);
+        } else {
+            jinja_fail(run, WGF_INVALID, "only a namespace has attributes to set, not %s", jinja_describe(object));
+        }
+        return;
+    }
     jinja_items items = jinja_iterate(run, value);
     size_t count = 0;
     for (const jinja_node *part = target->items; part; part = part->next, count++) {

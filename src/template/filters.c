@@ -14,33 +14,18 @@ static bool is_set(jinja_run *run, const jinja_value *flag) {
 
 // ---- Text
 
-static jinja_value change_case(jinja_run *run, jinja_value input, char from, char to) {
-    const char *string = jinja_to_string(run, input);
-    size_t length = jinja_measure(run, string);
-    char *changed = jinja_allocate(run, length + 1, 1);
-    for (size_t i = 0; changed && i < length; i++) {
-        char c = string[i];
-        if (!jinja_is_ascii(c)) return jinja_fail(run, WGF_UNSUPPORTED, "the case of non-ASCII text is not supported");
-        changed[i] = (char)(c >= from && c < from + 26 ? c - from + to : c);
-    }
-    return jinja_string(changed);
-}
-
 static jinja_value filter_upper(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
     (void)arguments;
-    return change_case(run, input, 'a', 'A');
+    return jinja_upper(run, input);
 }
 
 static jinja_value filter_lower(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
     (void)arguments;
-    return change_case(run, input, 'A', 'a');
+    return jinja_lower(run, input);
 }
 
 static jinja_value trimmed(jinja_run *run, const char *string) {
-    size_t length = strlen(string);
-    jinja_spend(run, length);
-    const char *start = jinja_skip_spaces(string);
-    return jinja_new_string(run, start, (size_t)(jinja_trim_end(start, string + length) - start));
+    return jinja_call_method(run, jinja_string(string), "strip", (jinja_items){0});
 }
 
 static jinja_value filter_trim(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
@@ -48,11 +33,15 @@ static jinja_value filter_trim(jinja_run *run, jinja_value input, const jinja_va
     return trimmed(run, jinja_to_string(run, input));
 }
 
+// A string is itself, and a number that many spaces.
+static jinja_value indentation(jinja_run *run, jinja_value width) {
+    return width.type == JINJA_STRING ? width : jinja_calculate(run, JINJA_MULTIPLY, jinja_string(" "), width);
+}
+
 static jinja_value filter_indent(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
     jinja_require(run, input);
     if (input.type != JINJA_STRING) return jinja_fail(run, WGF_INVALID, "%s cannot be indented", jinja_describe(input));
-    jinja_value indent = arguments[0] ? *arguments[0] : jinja_int(4);
-    if (indent.type != JINJA_STRING) indent = jinja_calculate(run, JINJA_MULTIPLY, jinja_string(" "), indent);
+    jinja_value indent = indentation(run, arguments[0] ? *arguments[0] : jinja_int(4));
     bool indents_blank = is_set(run, arguments[2]);
     size_t mark = run->text.length;
     if (is_set(run, arguments[1])) jinja_print(run, indent);
@@ -67,6 +56,22 @@ static jinja_value filter_indent(jinja_run *run, jinja_value input, const jinja_
         jinja_write_string(run, "\n");
         at += jinja_line_break_size(at);
     }
+    return jinja_take_text(run, mark);
+}
+
+static jinja_value filter_string(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)arguments;
+    return jinja_string(jinja_to_string(run, input));
+}
+
+static jinja_value filter_tojson(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    // jinja2's own is meant for HTML, and writes other text.
+    if (!run->is_chat) return jinja_fail(run, WGF_UNSUPPORTED, "the filter 'tojson' is only for chat templates");
+    if (is_set(run, arguments[0])) return jinja_fail(run, WGF_UNSUPPORTED, "'ensure_ascii' is not supported");
+    bool indents = arguments[1] && arguments[1]->type != JINJA_NONE;
+    const char *indent = indents ? jinja_to_string(run, indentation(run, *arguments[1])) : NULL;
+    size_t mark = run->text.length;
+    jinja_print_json(run, input, indent);
     return jinja_take_text(run, mark);
 }
 
@@ -130,7 +135,7 @@ static jinja_value extreme(jinja_run *run, jinja_value input, jinja_operator bea
     jinja_value best_rank = best;
     for (size_t i = 0; i < items.count && jinja_spend(run, 1); i++) {
         jinja_value item = items.values[i];
-        jinja_value rank = item.type == JINJA_STRING ? change_case(run, item, 'A', 'a') : item;
+        jinja_value rank = item.type == JINJA_STRING ? jinja_lower(run, item) : item;
         if (i > 0 && !jinja_compare(run, beats, rank, best_rank)) continue;
         best = item;
         best_rank = rank;
@@ -206,6 +211,37 @@ static jinja_value test_none(jinja_run *run, jinja_value input, const jinja_valu
     return jinja_bool(input.type == JINJA_NONE);
 }
 
+static jinja_value test_string(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)run, (void)arguments;
+    return jinja_bool(input.type == JINJA_STRING);
+}
+
+static jinja_value test_mapping(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)run, (void)arguments;
+    return jinja_bool(input.type == JINJA_DICT);
+}
+
+static jinja_value test_number(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)run, (void)arguments;
+    return jinja_bool(jinja_is_number(input));
+}
+
+static jinja_value test_true(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)run, (void)arguments;
+    return jinja_bool(input.type == JINJA_BOOL && input.boolean);
+}
+
+static jinja_value test_false(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)run, (void)arguments;
+    return jinja_bool(input.type == JINJA_BOOL && !input.boolean);
+}
+
+static jinja_value test_iterable(jinja_run *run, jinja_value input, const jinja_value *const *arguments) {
+    (void)arguments;
+    if (jinja_is_omitted(run, input) || !jinja_require(run, input)) return jinja_bool(true);
+    return jinja_bool(input.type == JINJA_STRING || input.type == JINJA_LIST || input.type == JINJA_DICT);
+}
+
 static jinja_value leaves(jinja_run *run, jinja_value input, jinja_value divisor, int64_t remainder) {
     jinja_value left_over = jinja_calculate(run, JINJA_MODULO, input, divisor);
     return jinja_bool(jinja_compare(run, JINJA_EQUAL, left_over, jinja_int(remainder)));
@@ -228,20 +264,32 @@ static jinja_value test_divisibleby(jinja_run *run, jinja_value input, const jin
 
 // Parameters have Jinja's names, since arguments may be passed by name.
 static const jinja_filter filters[] = {
-    {"abs", filter_abs, {0}},         {"default", filter_default, {"default_value", "boolean"}},
-    {"first", filter_first, {0}},     {"indent", filter_indent, {"width", "first", "blank"}},
-    {"int", filter_int, {"default"}}, {"join", filter_join, {"d"}},
-    {"last", filter_last, {0}},       {"length", filter_length, {0}},
-    {"list", filter_list, {0}},       {"lower", filter_lower, {0}},
-    {"max", filter_max, {0}},         {"min", filter_min, {0}},
-    {"sum", filter_sum, {0}},         {"trim", filter_trim, {0}},
+    {"abs", filter_abs, {0}},
+    {"default", filter_default, {"default_value", "boolean"}},
+    {"first", filter_first, {0}},
+    {"indent", filter_indent, {"width", "first", "blank"}},
+    {"int", filter_int, {"default"}},
+    {"join", filter_join, {"d"}},
+    {"last", filter_last, {0}},
+    {"length", filter_length, {0}},
+    {"list", filter_list, {0}},
+    {"lower", filter_lower, {0}},
+    {"max", filter_max, {0}},
+    {"min", filter_min, {0}},
+    {"sum", filter_sum, {0}},
+    {"trim", filter_trim, {0}},
     {"upper", filter_upper, {0}},
+    {"string", filter_string, {0}},
+    {"tojson", filter_tojson, {"ensure_ascii", "indent"}},
 };
 
 static const jinja_filter tests[] = {
     {"defined", test_defined, {0}}, {"divisibleby", test_divisibleby, {"num"}},
     {"even", test_even, {0}},       {"none", test_none, {0}},
     {"odd", test_odd, {0}},         {"undefined", test_undefined, {0}},
+    {"string", test_string, {0}},   {"mapping", test_mapping, {0}},
+    {"number", test_number, {0}},   {"true", test_true, {0}},
+    {"false", test_false, {0}},     {"iterable", test_iterable, {0}},
 };
 
 const jinja_filter *jinja_find_filter(const char *name, bool is_test) {

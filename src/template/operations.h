@@ -15,8 +15,9 @@ typedef struct jinja_loop {
 jinja_value jinja_undefined(const char *label);
 
 // The result of `a if false`. Even under StrictUndefined, it prints as nothing, is false, and has no items.
+// In a chat template, so does every undefined value.
 jinja_value jinja_omitted(void);
-bool jinja_is_omitted(jinja_value value);
+bool jinja_is_omitted(const jinja_run *run, jinja_value value);
 
 // Fails the run if `value` is undefined. False once the run has failed.
 bool jinja_require(jinja_run *run, jinja_value value);
@@ -73,7 +74,18 @@ jinja_value jinja_index(jinja_run *run, jinja_value object, jinja_value key);
 jinja_value jinja_slice(jinja_run *run, jinja_value object, const jinja_value bounds[3]);
 jinja_value jinja_range(jinja_run *run, jinja_items arguments);
 
-// The dict methods items, keys and values.
-jinja_value jinja_call_method(jinja_run *run, jinja_value object, const char *name);
+// ---- methods.c
+
+// The methods of dicts and of strings.
+jinja_value jinja_call_method(jinja_run *run, jinja_value object, const char *name, jinja_items arguments);
+
+// Both take any value as its text.
+jinja_value jinja_upper(jinja_run *run, jinja_value value);
+jinja_value jinja_lower(jinja_run *run, jinja_value value);
+
+// ---- json.c
+
+// As Python's json.dumps, without ensure_ascii. With a NULL `indent`, it is all on one line.
+void jinja_print_json(jinja_run *run, jinja_value value, const char *indent);
 
 #endif

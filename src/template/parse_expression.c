@@ -151,7 +151,9 @@ static jinja_node *parse_filter(jinja_parser *parser, jinja_node *input, bool is
     jinja_node *node = wrap(parser, NODE_FILTER, input);
     const char *name = jinja_expect_name(parser);
     node->filter = jinja_find_filter(name, is_test);
-    if (!node->filter) {
+    node->name = name;
+    node->value = jinja_bool(is_test);
+    if (!node->filter && !parser->is_chat) {
         parser->lexer.token.place = node->place;
         jinja_lexer_fail(&parser->lexer, WGF_UNSUPPORTED, "the %s '%s' is not supported", is_test ? "test" : "filter",
                          name);

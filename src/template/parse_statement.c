@@ -91,8 +91,12 @@ static void parse_for(jinja_parser *parser, jinja_node *node) {
 
 static void parse_set(jinja_parser *parser, jinja_node *node) {
     node->left = jinja_parse_tuple(parser, parse_target);
-    if (jinja_at(parser, "."))
-        jinja_lexer_fail(&parser->lexer, WGF_UNSUPPORTED, "setting an attribute is not supported");
+    if (node->left->kind == NODE_NAME && jinja_accept(parser, ".")) {
+        jinja_node *attribute = jinja_new_node(parser, NODE_ATTRIBUTE);
+        attribute->left = node->left;
+        attribute->name = jinja_expect_name(parser);
+        node->left = attribute;
+    }
     if (jinja_accept(parser, "=")) {
         node->right = jinja_parse_tuple(parser, jinja_parse_expression);
         return;
@@ -244,9 +248,9 @@ static jinja_node *parse_body(jinja_parser *parser) {
     return body;
 }
 
-wgf_status jinja_parse_template(const char *name, const char *source, wgf_arena *arena, jinja_node **tree,
+wgf_status jinja_parse_template(const char *name, const char *source, bool is_chat, wgf_arena *arena, jinja_node **tree,
                                 wgf_error *error) {
-    jinja_parser parser = {0};
+    jinja_parser parser = {.is_chat = is_chat};
     jinja_lexer_start(&parser.lexer, source, (jinja_place){.template_name = name, .line = 1}, arena, error);
     jinja_node *body = parse_body(&parser);
     const jinja_token *token = &parser.lexer.token;

@@ -6,6 +6,7 @@
 
 typedef struct jinja_parser {
     jinja_lexer lexer;
+    bool is_chat;
     int depth;
     int open_loops;
     int loop_mentions, caller_mentions; // Jinja defines these two names only for bodies that mention them

@@ -77,7 +77,7 @@ static void print_container(jinja_run *run, jinja_value container, const char br
 }
 
 void jinja_print(jinja_run *run, jinja_value value) {
-    if (jinja_is_omitted(value) || !jinja_require(run, value)) return;
+    if (jinja_is_omitted(run, value) || !jinja_require(run, value)) return;
     switch (value.type) {
     case JINJA_NONE: jinja_write_string(run, "None"); return;
     case JINJA_BOOL: jinja_write_string(run, value.boolean ? "True" : "False"); return;

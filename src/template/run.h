@@ -10,6 +10,7 @@
 
 typedef struct jinja_run {
     jinja_environment *environment;
+    bool is_chat; // see jinja_chat_environment_create
     jinja_value globals;
     struct jinja_module *modules; // imported so far
     // The output, which is also a stack: strings are built at its end, then taken off with jinja_take_text.

@@ -45,7 +45,7 @@ typedef enum jinja_node_kind {
     NODE_INDEX,       // left[right]
     NODE_SLICE,       // left[items], always three
     NODE_CALL,        // left(items)
-    NODE_FILTER,      // left | filter(items), or: left is filter(items)
+    NODE_FILTER,      // left | filter(items), or if value is true: left is filter(items)
     NODE_MACRO,       // macro name(items) body, each item being: name = right
     NODE_CAPTURE,     // the text that body renders
 
@@ -79,7 +79,7 @@ typedef struct jinja_node {
 } jinja_node;
 
 // Both give the status. The tree lives in `arena` and borrows `name`; that of an empty template is NULL.
-wgf_status jinja_parse_template(const char *name, const char *source, wgf_arena *arena, jinja_node **tree,
+wgf_status jinja_parse_template(const char *name, const char *source, bool is_chat, wgf_arena *arena, jinja_node **tree,
                                 wgf_error *error);
 wgf_status jinja_parse_lone_expression(const char *source, wgf_arena *arena, jinja_node **tree, wgf_error *error);
 

@@ -16,12 +16,19 @@ typedef struct parsed_template {
 struct jinja_environment {
     jinja_loader load;
     void *user;
+    bool is_chat;
     parsed_template *templates;
 };
 
 jinja_environment *jinja_environment_create(jinja_loader load, void *user) {
     jinja_environment *environment = malloc(sizeof *environment);
     if (environment) *environment = (jinja_environment){.load = load, .user = user};
+    return environment;
+}
+
+jinja_environment *jinja_chat_environment_create(jinja_loader load, void *user) {
+    jinja_environment *environment = jinja_environment_create(load, user);
+    if (environment) environment->is_chat = true;
     return environment;
 }
 
@@ -41,8 +48,8 @@ static wgf_status parse_and_keep(jinja_environment *environment, const char *nam
     jinja_node *tree = NULL;
     parsed_template *parsed = wgf_arena_alloc(&arena, sizeof *parsed);
     name = wgf_arena_copy(&arena, name, strlen(name));
-    wgf_status status =
-        parsed && name ? jinja_parse_template(name, source, &arena, &tree, error) : wgf_fail_memory(error);
+    wgf_status status = parsed && name ? jinja_parse_template(name, source, environment->is_chat, &arena, &tree, error)
+                                       : wgf_fail_memory(error);
     if (status != WGF_OK) {
         wgf_arena_free(&arena);
         return status;
@@ -74,6 +81,7 @@ wgf_status jinja_render(jinja_environment *environment, const char *name, jinja_
     wgf_arena arena = {0};
     jinja_place start = {.template_name = name, .line = 1};
     jinja_run run = {.environment = environment, .globals = globals, .arena = &arena, .place = &start, .error = error};
+    run.is_chat = environment->is_chat;
     const jinja_node *tree = jinja_load(&run, name);
     jinja_execute(&run, jinja_new_scope(&run, NULL), tree);
     if (run.status == WGF_OK) {

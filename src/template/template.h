@@ -15,6 +15,10 @@ typedef struct jinja_environment jinja_environment;
 
 // NULL if out of memory.
 jinja_environment *jinja_environment_create(jinja_loader load, void *user);
+
+// The same for chat templates, as transformers sets jinja2 up: an undefined value is empty and false, `tojson` is
+// Python's json.dumps, and a filter or test beyond the subset is refused only if it is reached.
+jinja_environment *jinja_chat_environment_create(jinja_loader load, void *user);
 void jinja_environment_release(jinja_environment *environment);
 
 // Appends to `output`. `globals` is a dict, which imported templates see too. An error names the template and line.

@@ -45,11 +45,16 @@ const char *jinja_skip_spaces(const char *text) {
     return text;
 }
 
+const char *jinja_previous_character(const char *start, const char *end) {
+    const char *last = end - 1;
+    while (last > start && is_continuation(*last))
+        last--;
+    return last;
+}
+
 const char *jinja_trim_end(const char *start, const char *end) {
     while (end > start) {
-        const char *last = end - 1;
-        while (last > start && is_continuation(*last))
-            last--;
+        const char *last = jinja_previous_character(start, end);
         if (last + jinja_space_size(last) != end) break;
         end = last;
     }

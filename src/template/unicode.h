@@ -13,6 +13,9 @@ size_t jinja_line_break_size(const char *text);
 
 const char *jinja_skip_spaces(const char *text);
 
+// The last character of the text from `start` to `end`, which is not empty.
+const char *jinja_previous_character(const char *start, const char *end);
+
 // Where the text from `start` to `end` ends without its trailing white space.
 const char *jinja_trim_end(const char *start, const char *end);
 

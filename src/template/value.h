@@ -20,6 +20,7 @@ typedef enum jinja_type {
     JINJA_MODULE,
     JINJA_LOOP,
     JINJA_RANGE_FUNCTION,
+    JINJA_NAMESPACE,
 } jinja_type;
 
 // The Python type that a JINJA_LIST stands for. They print, compare and add differently.
@@ -27,6 +28,7 @@ typedef enum jinja_sequence { JINJA_PLAIN_LIST, JINJA_TUPLE, JINJA_RANGE, JINJA_
 
 typedef struct jinja_value jinja_value;
 
+// A string that it gives is copied at once.
 typedef wgf_status (*jinja_function)(const jinja_value *arguments, size_t count, jinja_value *result, wgf_error *error);
 
 // The items of a list or dict, in the order of their insertion.
@@ -50,6 +52,7 @@ struct jinja_value {
         const struct jinja_macro *macro;
         const struct jinja_scope *module;
         const struct jinja_loop *loop;
+        struct jinja_scope *attributes; // a namespace's
     };
 };
 

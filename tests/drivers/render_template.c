@@ -4,7 +4,7 @@
 //   {"expression": "hypot(3, x)", "globals": {"x": 4}}                 ->  {"value": 5.0}
 //   a request that fails                                               ->  {"error": "...", "unsupported": false}
 //
-// Expressions get the C function `hypot` as a global.
+// Expressions get the C function `hypot` as a global. With "chat": true, templates are rendered as chat templates.
 #include "template/template.h"
 
 #include <jansson.h>
@@ -66,8 +66,9 @@ static json_t *evaluate(const char *expression, jinja_value globals, wgf_arena *
     return json_pack("{s:o}", "value", to_json(result));
 }
 
-static json_t *render(json_t *templates, const char *name, jinja_value globals) {
-    jinja_environment *environment = jinja_environment_create(load, templates);
+static json_t *render(json_t *templates, const char *name, jinja_value globals, bool is_chat) {
+    jinja_environment *environment =
+        (is_chat ? jinja_chat_environment_create : jinja_environment_create)(load, templates);
     if (!environment) return NULL;
     wgf_text text = {0};
     wgf_error error;
@@ -88,7 +89,8 @@ static json_t *answer(json_t *request) {
     if (expression) {
         reply = evaluate(expression, globals, &arena);
     } else if (name) {
-        reply = render(json_object_get(request, "templates"), name, globals);
+        reply = render(json_object_get(request, "templates"), name, globals,
+                       json_is_true(json_object_get(request, "chat")));
     }
     wgf_arena_free(&arena);
     return reply;
