@@ -6,7 +6,7 @@ include(CMakeDependentOption)
 include(GNUInstallDirs)
 
 set(WGFLASH_DEPS ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where `make setup` put webgpu.h and the runtimes")
-option(WGFLASH_PROGRAM "Build the wgflash program, which needs Jansson and utf8proc" ON)
+option(WGFLASH_PROGRAM "Build the wgflash program, which needs Jansson, utf8proc and PCRE2" ON)
 string(COMPARE EQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} top_level)
 cmake_dependent_option(WGFLASH_TESTS "Build the programs that the tests run" ${top_level} WGFLASH_PROGRAM OFF)
 option(WGFLASH_SANITIZE "Build with ASan and UBSan" OFF)

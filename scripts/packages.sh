@@ -61,6 +61,7 @@ need_to_build() {
     need "pkg-config" pkg-config command -v pkg-config
     need "Jansson's headers" libjansson-dev pkg-config --exists jansson
     need "utf8proc's headers" libutf8proc-dev pkg-config --exists libutf8proc
+    need "PCRE2's headers" libpcre2-dev pkg-config --exists libpcre2-8
     need "libcurl's headers" libcurl4-openssl-dev pkg-config --exists libcurl
 }
 

@@ -22,11 +22,11 @@ MAY_INCLUDE = {
     "planner": KERNEL | {"ops", "planner"},
     "runtime": KERNEL | {"ops", "driver", "planner", "runtime"},
     "models": {"public", "models.h", "base", "models"},
-    "formats": {"public", "models.h", "base", "formats", "jansson.h", "utf8proc.h", "curl.h"},
+    "formats": {"public", "models.h", "base", "template", "formats", "jansson.h", "utf8proc.h", "pcre2.h", "curl.h"},
     "lab": LAB,
     "cli": LAB | {"cli"},
 }
-THIRD_PARTY = {"webgpu.h", "jansson.h", "utf8proc.h", "curl.h"}
+THIRD_PARTY = {"webgpu.h", "jansson.h", "utf8proc.h", "pcre2.h", "curl.h"}
 
 
 def layer_of(path):

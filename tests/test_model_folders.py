@@ -77,7 +77,11 @@ def test_json_saved_by_windows(model, describe, encoding):
         ("sentence_bert_config.json", {"do_lower_case": "yes"}, 'do_lower_case is "yes"'),
         ("config_sentence_transformers.json", {"default_prompt_name": "q"}, 'default_prompt_name is "q"'),
         ("tokenizer.json", {"model": {"type": "Unigram"}}, 'model has type "Unigram"; wgflash supports only WordPiece'),
-        ("tokenizer.json", {"model": {"vocab": {}, "merges": []}}, 'model has type "BPE"'),
+        (
+            "tokenizer.json",
+            {"model": {"vocab": {}, "merges": []}},
+            "supports BPE only with the pre_tokenizer ByteLevel",
+        ),
         ("tokenizer.json", {"model": {"type": "WordPiece", "vocab": {"a": 0}}}, 'unk_token is "[UNK]"'),
         ("tokenizer.json", {"model": {"type": "WordPiece", "vocab": {"a": -1}}}, "a is -1"),
         ("tokenizer.json", {"normalizer": {"type": "NFKC"}}, 'normalizer has type "NFKC"'),

@@ -1,5 +1,4 @@
 // Tokens such as [MASK], which are found in the text before it is split into words.
-// Their lstrip and rstrip settings are not read: they swallow spaces, which BERT's splitting drops anyway.
 #include "formats/encoding.h"
 #include "formats/tokenizer/stages.h"
 #include "formats/tokenizer/unicode.h"
@@ -28,6 +27,9 @@ static wgf_status read_token(const json_t *json, bool normalized, const wgf_norm
     bool is_normalized = false;
     WGF_TRY(wgf_json_flag(json, "normalized", &is_normalized, error));
     WGF_TRY(wgf_json_flag(json, "single_word", &token.single_word, error));
+    WGF_TRY(wgf_json_flag(json, "special", &token.special, error));
+    WGF_TRY(wgf_json_flag(json, "lstrip", &token.lstrip, error));
+    WGF_TRY(wgf_json_flag(json, "rstrip", &token.rstrip, error));
     if (is_normalized != normalized) return WGF_OK;
     if (!WGF_RESERVE(tokens->items, tokens->capacity, tokens->count + 1)) return wgf_fail_memory(error);
     wgf_span text = {json_string_value(content), json_string_length(content)};
@@ -60,11 +62,29 @@ void wgf_added_tokens_free(wgf_added_tokens *tokens) {
     free(tokens->items);
 }
 
-// Whether the character that holds the byte at `at` belongs in a word.
-static bool is_in_word(wgf_span text, size_t at) {
+// The character that holds the byte at `at`.
+static int32_t character_at(wgf_span text, size_t at) {
     while (at > 0 && wgf_utf8_continues(text.start[at]))
         at--;
-    return wgf_is_word_character(wgf_utf8_next(text.start, text.length, &at));
+    return wgf_utf8_next(text.start, text.length, &at);
+}
+
+static bool is_in_word(wgf_span text, size_t at) {
+    return wgf_is_word_character(character_at(text, at));
+}
+
+wgf_span wgf_span_trim_start(wgf_span text) {
+    size_t start = 0;
+    while (start < text.length && wgf_is_space(character_at(text, start)))
+        start++;
+    return wgf_span_from(text, start);
+}
+
+wgf_span wgf_span_trim_end(wgf_span text) {
+    size_t length = text.length;
+    while (length > 0 && wgf_is_space(character_at(text, length - 1)))
+        length--;
+    return (wgf_span){text.start, length};
 }
 
 static const wgf_added_token *longest_at(const wgf_added_tokens *tokens, wgf_span text) {
@@ -75,6 +95,11 @@ static const wgf_added_token *longest_at(const wgf_added_tokens *tokens, wgf_spa
             return &tokens->items[i];
     }
     return NULL;
+}
+
+bool wgf_added_tokens_open_special(const wgf_added_tokens *tokens, wgf_span text) {
+    const wgf_added_token *token = longest_at(tokens, text);
+    return token && token->special;
 }
 
 const wgf_added_token *wgf_added_tokens_find(const wgf_added_tokens *tokens, wgf_span text, size_t from, size_t *at) {

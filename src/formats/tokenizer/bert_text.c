@@ -69,6 +69,10 @@ static void write_character(writer *to, int32_t code_point) {
 
 void wgf_normalize(const wgf_normalizer *normalizer, wgf_span text, wgf_text *normal) {
     wgf_text_clear(normal);
+    if (normalizer->compose) {
+        wgf_compose(text, normal);
+        return;
+    }
     writer to = {.normalizer = normalizer, .text = normal};
     for (size_t at = 0; at < text.length;) {
         int32_t code_point = wgf_utf8_next(text.start, text.length, &at);

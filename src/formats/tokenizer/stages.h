@@ -20,18 +20,12 @@ static inline wgf_span wgf_span_from(wgf_span span, size_t offset) {
     return (wgf_span){span.start + offset, span.length - offset};
 }
 
-// False if out of memory.
-static inline bool wgf_ids_add(wgf_ids *ids, int32_t id) {
-    if (!WGF_RESERVE(ids->items, ids->capacity, ids->count + 1)) return false;
-    ids->items[ids->count++] = id;
-    return true;
-}
-
 // ---- bert_text.c: BertNormalizer and BertPreTokenizer
 
 // All false leaves text as it is.
 typedef struct wgf_normalizer {
     bool clean, split_ideographs, strip_accents, lowercase;
+    bool compose; // NFC, in place of the others
 } wgf_normalizer;
 
 wgf_status wgf_bert_normalizer_read(const json_t *json, wgf_normalizer *normalizer, wgf_error *error);
@@ -42,7 +36,15 @@ void wgf_normalize(const wgf_normalizer *normalizer, wgf_span text, wgf_text *no
 // Takes the next word off the front of *text; an empty one at the end.
 wgf_span wgf_bert_next_word(wgf_span *text);
 
+// ---- nfc.c
+
+// Appends the text in Unicode's Normalization Form C.
+void wgf_compose(wgf_span text, wgf_text *normal);
+
 // ---- wordpiece.c
+
+// Checks that a model's vocabulary maps tokens to ids.
+wgf_status wgf_vocab_check(json_t *vocab, int32_t *greatest_id, wgf_error *error);
 
 typedef struct wgf_wordpiece {
     json_t *vocab;
@@ -57,12 +59,69 @@ wgf_status wgf_wordpiece_read(const json_t *json, wgf_wordpiece *model, wgf_erro
 // False if out of memory.
 bool wgf_wordpiece_encode(wgf_wordpiece *model, wgf_span word, wgf_ids *ids);
 
+// ---- byte_level.c
+
+// Appends the characters that stand for `bytes` in a vocabulary.
+void wgf_bytes_spell(wgf_span bytes, wgf_text *spelling);
+
+// Appends the text that a token's bytes complete.
+void wgf_bytes_decode(const char *token, wgf_partial_character *partial, wgf_text *text);
+
+// ---- bpe.c
+
+typedef struct wgf_bpe {
+    json_t *vocab;
+    int32_t byte_ids[UINT8_MAX + 1], greatest_id;
+    struct wgf_merge *merges; // a hash table
+    size_t slots;
+    bool ignore_merges; // for a word that is a token
+
+    // Scratch.
+    wgf_text key;
+    struct wgf_symbol *symbols;
+    uint64_t *queue;
+    size_t symbol_capacity, queued, queue_capacity;
+} wgf_bpe;
+
+// Start from {0}, and free the model even after a failure.
+wgf_status wgf_bpe_read(const json_t *json, wgf_bpe *model, wgf_error *error);
+void wgf_bpe_free(wgf_bpe *model);
+
+// False if out of memory.
+bool wgf_bpe_encode(wgf_bpe *model, wgf_span word, wgf_ids *ids);
+
+// ---- splitter.c: Split, Digits and ByteLevel
+
+enum { WGF_MAX_SPLITS = 8 };
+
+typedef struct wgf_splitter {
+    struct pcre2_real_code_8 *patterns[WGF_MAX_SPLITS];
+    size_t count;
+    bool is_byte_level, adds_space;
+    size_t byte_level_at; // the count of patterns before ByteLevel's own
+
+    // Scratch.
+    struct pcre2_real_match_data_8 *match;
+    struct pcre2_real_match_context_8 *limits;
+    wgf_text spaced;
+} wgf_splitter;
+
+// Each adds a step to the splitter.
+wgf_status wgf_split_read(const json_t *json, wgf_splitter *splitter, wgf_error *error);
+wgf_status wgf_digits_read(const json_t *json, wgf_splitter *splitter, wgf_error *error);
+wgf_status wgf_byte_level_read(const json_t *json, wgf_splitter *splitter, wgf_error *error);
+void wgf_splitter_free(wgf_splitter *splitter);
+
+// `text` must be valid UTF-8.
+wgf_status wgf_split_and_encode(wgf_splitter *splitter, wgf_span text, wgf_bpe *model, wgf_ids *ids, wgf_error *error);
+
 // ---- added_tokens.c
 
 typedef struct wgf_added_token {
     wgf_text content;
     int32_t id;
-    bool single_word;
+    bool special, single_word;
+    bool lstrip, rstrip; // it swallows the white space on that side
 } wgf_added_token;
 
 typedef struct wgf_added_tokens {
@@ -78,6 +137,12 @@ void wgf_added_tokens_free(wgf_added_tokens *tokens);
 
 // Finds the leftmost and then longest token at or after `from`. With none, gives NULL and the length of the text.
 const wgf_added_token *wgf_added_tokens_find(const wgf_added_tokens *tokens, wgf_span text, size_t from, size_t *at);
+
+bool wgf_added_tokens_open_special(const wgf_added_tokens *tokens, wgf_span text);
+
+// The text without its white space at that end.
+wgf_span wgf_span_trim_start(wgf_span text);
+wgf_span wgf_span_trim_end(wgf_span text);
 
 // ---- post_processor.c
 

@@ -4,9 +4,7 @@
 #ifndef WGF_FORMATS_TOKENIZER_TOKENIZER_H
 #define WGF_FORMATS_TOKENIZER_TOKENIZER_H
 
-#include "base/error.h"
-
-#include <stdbool.h>
+#include "base/text.h"
 
 // A growing array. Start from {0}, and free `items`.
 typedef struct wgf_ids {
@@ -14,7 +12,8 @@ typedef struct wgf_ids {
     size_t count, capacity;
 } wgf_ids;
 
-// False if out of memory.
+// Both are false if out of memory.
+bool wgf_ids_add(wgf_ids *ids, int32_t id);
 bool wgf_ids_append(wgf_ids *ids, const wgf_ids *more);
 
 typedef struct wgf_tokenizer wgf_tokenizer;
@@ -32,5 +31,31 @@ uint32_t wgf_tokenizer_special_count(const wgf_tokenizer *tokenizer);
 // drops the end of the text and sets *truncated.
 wgf_status wgf_tokenizer_encode(wgf_tokenizer *tokenizer, const char *text, size_t length, uint32_t limit, wgf_ids *ids,
                                 bool *truncated, wgf_error *error);
+
+// ---- Chats
+
+// Appends a user's text, marked so that wgf_tokenizer_encode_chat takes any special token that it spells as plain text.
+void wgf_tokenizer_quote(wgf_tokenizer *tokenizer, const char *text, size_t length, wgf_text *quoted);
+
+// Appends the ids of what a chat template made of quoted texts. The post-processor adds nothing: the template has.
+wgf_status wgf_tokenizer_encode_chat(wgf_tokenizer *tokenizer, const char *text, size_t length, wgf_ids *ids,
+                                     wgf_error *error);
+
+// ---- Decoding, a token at a time
+
+// The bytes of a character whose end is in a later token. Start from {0}.
+typedef struct wgf_partial_character {
+    uint8_t bytes[4];
+    size_t length;
+} wgf_partial_character;
+
+// Call it once, for the ids below `id_count`. It refuses all but byte-level BPE.
+wgf_status wgf_tokenizer_prepare_decoding(wgf_tokenizer *tokenizer, uint32_t id_count, wgf_error *error);
+
+// Appends the characters that `id` completes, and U+FFFD for bytes that cannot be one. A special token gives nothing.
+void wgf_tokenizer_decode(const wgf_tokenizer *tokenizer, int32_t id, wgf_partial_character *partial, wgf_text *text);
+
+// After the last token: appends U+FFFD if a character is unfinished.
+void wgf_partial_character_end(wgf_partial_character *partial, wgf_text *text);
 
 #endif

@@ -4,20 +4,25 @@
 
 #include <string.h>
 
+wgf_status wgf_vocab_check(json_t *vocab, int32_t *greatest_id, wgf_error *error) {
+    if (!json_is_object(vocab)) return wgf_json_refuse("vocab", vocab, "an object", error);
+    const char *piece = NULL;
+    json_t *id = NULL;
+    json_object_foreach(vocab, piece, id) {
+        if (!wgf_json_is_count(id)) return wgf_json_refuse(piece, id, "an id, as it is in vocab", error);
+        if (json_integer_value(id) > *greatest_id) *greatest_id = (int32_t)json_integer_value(id);
+    }
+    return WGF_OK;
+}
+
 wgf_status wgf_wordpiece_read(const json_t *json, wgf_wordpiece *model, wgf_error *error) {
     *model = (wgf_wordpiece){.vocab = json_object_get(json, "vocab"), .prefix = "##", .longest_word = 100};
     const char *unknown = "[UNK]";
     WGF_TRY(wgf_json_text(json, "unk_token", &unknown, error));
     WGF_TRY(wgf_json_text(json, "continuing_subword_prefix", &model->prefix, error));
     WGF_TRY(wgf_json_count(json, "max_input_chars_per_word", &model->longest_word, error));
-    if (!json_is_object(model->vocab)) return wgf_json_refuse("vocab", model->vocab, "an object", error);
-    const char *piece = NULL;
-    json_t *id = NULL;
-    json_object_foreach(model->vocab, piece, id) {
-        if (!wgf_json_is_count(id)) return wgf_json_refuse(piece, id, "an id, as it is in vocab", error);
-        if (json_integer_value(id) > model->greatest_id) model->greatest_id = (int32_t)json_integer_value(id);
-    }
-    id = json_object_get(model->vocab, unknown);
+    WGF_TRY(wgf_vocab_check(model->vocab, &model->greatest_id, error));
+    const json_t *id = json_object_get(model->vocab, unknown);
     if (!id) return wgf_fail(error, WGF_INVALID, "unk_token is \"%.100s\", which is not in vocab", unknown);
     model->unknown_id = (int32_t)json_integer_value(id);
     return WGF_OK;
