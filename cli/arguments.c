@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "device.h"
+#include "formats/encoding.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -115,6 +116,29 @@ wgf_status cli_number(const cli_arguments *arguments, const char *name, uint32_t
     }
     *number = (uint32_t)value;
     return WGF_OK;
+}
+
+wgf_status cli_text(const cli_arguments *arguments, const char *name, const char **text, wgf_error *error) {
+    *text = cli_value(arguments, name);
+    if (!*text || wgf_utf8_valid_length(*text, strlen(*text)) == strlen(*text)) return WGF_OK;
+    return wgf_fail(error, WGF_INVALID, "--%s is not UTF-8", name);
+}
+
+const cli_choice cli_model_dtypes[] = {{"f16", WGF_F16}, {"f32", WGF_F32}, {0}};
+
+wgf_status cli_choose(const cli_arguments *arguments, const char *name, const cli_choice *choices, uint32_t *value,
+                      wgf_error *error) {
+    const char *text = cli_value(arguments, name);
+    if (!text) return WGF_OK;
+    for (const cli_choice *choice = choices; choice->name; choice++) {
+        if (strcmp(choice->name, text) != 0) continue;
+        *value = choice->value;
+        return WGF_OK;
+    }
+    wgf_error_set(error, WGF_INVALID, "--%s is \"%.100s\", but must be %s", name, text, choices->name);
+    for (const cli_choice *choice = choices + 1; choice->name; choice++)
+        wgf_error_set(error, WGF_INVALID, "%s or %s", error->message, choice->name);
+    return WGF_INVALID;
 }
 
 void cli_message(const char *format, ...) {

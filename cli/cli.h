@@ -36,6 +36,20 @@ const char *cli_value(const cli_arguments *arguments, const char *name);
 wgf_status cli_number(const cli_arguments *arguments, const char *name, uint32_t least, uint32_t most, uint32_t *number,
                       wgf_error *error);
 
+// As cli_value, but refuses what is not UTF-8.
+wgf_status cli_text(const cli_arguments *arguments, const char *name, const char **text, wgf_error *error);
+
+typedef struct cli_choice {
+    const char *name; // NULL ends a table
+    uint32_t value;
+} cli_choice;
+
+extern const cli_choice cli_model_dtypes[];
+
+// Leaves *value alone if the option is absent.
+wgf_status cli_choose(const cli_arguments *arguments, const char *name, const cli_choice *choices, uint32_t *value,
+                      wgf_error *error);
+
 // Opens the device that the GPU options ask for, and applies --variant and --set to each operator that has such a
 // variant or knobs. With no runtime or no adapter the status is WGF_FAILED. Release the context after success only.
 wgf_status cli_open_context(const cli_arguments *arguments, wgf_context **context, wgf_error *error);

@@ -3,11 +3,11 @@
 
 #include "base/array.h"
 #include "device.h"
-#include "formats/encoding.h"
 #include "formats/lines.h"
 #include "formats/npy.h"
 #include "formats/sentence_model.h"
 #include "lab/stage.h"
+#include "print.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +17,9 @@
 #include <unistd.h>
 
 enum { DEFAULT_TOP = 10, MOST_TOP = 1 << 30, MOST_BATCH_TOKENS = 1 << 20 };
+
+// Long enough for a busy writer to refill a pipe, and too short for someone at a terminal to notice.
+enum { PATIENCE_MS = 20 };
 
 typedef struct request {
     const char *model, *file, *query, *output, *prompt;
@@ -51,13 +54,6 @@ typedef struct job {
 
 // ---- Set-up
 
-static wgf_status read_text_option(const cli_arguments *arguments, const char *name, const char **text,
-                                   wgf_error *error) {
-    *text = cli_value(arguments, name);
-    if (!*text || wgf_utf8_valid_length(*text, strlen(*text)) == strlen(*text)) return WGF_OK;
-    return wgf_fail(error, WGF_INVALID, "--%s is not UTF-8", name);
-}
-
 static bool is_input(const request *asked, const char *path) {
     struct stat input;
     struct stat other;
@@ -82,17 +78,14 @@ static wgf_status read_request(const cli_arguments *arguments, request *asked, w
     if (asked->output && is_input(asked, asked->output))
         return wgf_fail(error, WGF_INVALID, "--output is %s, which would replace the input", asked->output);
 
-    WGF_TRY(read_text_option(arguments, "prompt", &asked->prompt, error));
-    WGF_TRY(read_text_option(arguments, "query", &asked->query, error));
+    WGF_TRY(cli_text(arguments, "prompt", &asked->prompt, error));
+    WGF_TRY(cli_text(arguments, "query", &asked->query, error));
     if (asked->query && !asked->query[strspn(asked->query, " \t\r\n")])
         return wgf_fail(error, WGF_INVALID, "--query is empty");
     if (!asked->query && cli_value(arguments, "top")) return wgf_fail(error, WGF_INVALID, "--top needs --query");
     WGF_TRY(cli_number(arguments, "top", 1, MOST_TOP, &asked->top, error));
     WGF_TRY(cli_number(arguments, "batch-tokens", 1, MOST_BATCH_TOKENS, &asked->batch_tokens, error));
-    const char *dtype = cli_value(arguments, "dtype");
-    if (dtype) asked->dtype = strcmp(dtype, "f16") == 0 ? WGF_F16 : strcmp(dtype, "f32") == 0 ? WGF_F32 : 0;
-    return dtype && !asked->dtype ? wgf_fail(error, WGF_INVALID, "--dtype is \"%s\", but must be f16 or f32", dtype)
-                                  : WGF_OK;
+    return cli_choose(arguments, "dtype", cli_model_dtypes, &asked->dtype, error);
 }
 
 static wgf_status load_encoder(job *work, wgf_error *error) {
@@ -226,7 +219,8 @@ static wgf_status embed_lines(job *work, wgf_error *error) {
     for (;;) {
         // When the input pauses, what has come so far is answered.
         wgf_line line;
-        wgf_status status = wgf_lines_next(work->input, work->batch.count == 0, &line, error);
+        wgf_status status =
+            wgf_lines_next(work->input, work->batch.count == 0 ? WGF_NO_HURRY : PATIENCE_MS, &line, error);
         if (status == WGF_PENDING) {
             WGF_TRY(flush(work, error));
             continue;

@@ -18,9 +18,6 @@ typedef struct cli_row {
 // Writes one line to standard output.
 wgf_status cli_print_row(const cli_row *row, bool json, wgf_error *error);
 
-// Escapes what a terminal would obey in a sentence that quotes a file.
-void cli_make_printable(wgf_error *error);
-
 // ---- embed_rank.c: the rows most like a query, in memory that depends on `top` alone
 
 typedef struct cli_ranking {

@@ -40,13 +40,16 @@ wgf_status wgf_json_flag(const json_t *object, const char *name, bool *flag, wgf
     return WGF_OK;
 }
 
+bool wgf_json_is_whole(const json_t *value) {
+    double number = json_is_number(value) ? json_number_value(value) : -1;
+    return number >= 0 && number <= INT32_MAX && number == (uint32_t)number;
+}
+
 wgf_status wgf_json_count(const json_t *object, const char *name, uint32_t *count, wgf_error *error) {
     const json_t *value = json_object_get(object, name);
     if (wgf_json_is_absent(value)) return WGF_OK;
-    double number = json_is_number(value) ? json_number_value(value) : -1; // some tools write 256 as 256.0
-    if (number < 0 || number > INT32_MAX || number != (uint32_t)number)
-        return wgf_json_refuse(name, value, "a whole number from 0 to 2147483647", error);
-    *count = (uint32_t)number;
+    if (!wgf_json_is_whole(value)) return wgf_json_refuse(name, value, "a whole number from 0 to 2147483647", error);
+    *count = (uint32_t)json_number_value(value);
     return WGF_OK;
 }
 

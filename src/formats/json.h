@@ -24,6 +24,9 @@ static inline bool wgf_json_is_count(const json_t *value) {
     return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= INT32_MAX;
 }
 
+// The same, or a real with such a value: some tools write 256 as 256.0.
+bool wgf_json_is_whole(const json_t *value);
+
 static inline bool wgf_json_is_absent(const json_t *value) {
     return !value || json_is_null(value);
 }

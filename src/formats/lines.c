@@ -14,9 +14,6 @@
 
 enum { CHUNK_BYTES = 1 << 16, LONGEST_MARK = 4, BYTE_ORDER_MARK = 0xFEFF, DOS_END_OF_FILE = 0x1A };
 
-// Long enough for a busy writer to refill a pipe, and too short for someone at a terminal to notice.
-enum { PATIENCE_MS = 20 };
-
 struct wgf_lines {
     const char *name;
     int descriptor;
@@ -48,9 +45,9 @@ static void decode(wgf_lines *lines) {
     memmove(lines->raw, lines->raw + used, lines->raw_length);
 }
 
-static wgf_status read_more(wgf_lines *lines, bool wait, wgf_error *error) {
+static wgf_status read_more(wgf_lines *lines, int patience, wgf_error *error) {
     struct pollfd input = {.fd = lines->descriptor, .events = POLLIN};
-    if (poll(&input, 1, wait ? -1 : PATIENCE_MS) == 0) return WGF_PENDING;
+    if (poll(&input, 1, patience) == 0) return WGF_PENDING;
     ssize_t length = read(lines->descriptor, lines->raw + lines->raw_length, sizeof lines->raw - lines->raw_length);
     if (length < 0) return errno == EINTR || errno == EAGAIN ? WGF_OK : unreadable(lines, error);
     lines->raw_length += (size_t)length;
@@ -77,9 +74,9 @@ static bool find_end(wgf_lines *lines) {
     return lines->scanned < lines->text.length || lines->ended;
 }
 
-static wgf_status take_line(wgf_lines *lines, bool wait, wgf_line *line, wgf_error *error) {
+static wgf_status take_line(wgf_lines *lines, int patience, wgf_line *line, wgf_error *error) {
     while (!find_end(lines) && lines->scanned - lines->start <= WGF_MAX_LINE_BYTES)
-        WGF_TRY(read_more(lines, wait, error));
+        WGF_TRY(read_more(lines, patience, error));
     *line = (wgf_line){0};
     if (lines->start == lines->text.length) return WGF_OK;
     *line = (wgf_line){lines->text.data + lines->start, lines->scanned - lines->start, ++lines->number};
@@ -113,9 +110,9 @@ static bool is_blank(const wgf_line *line) {
     return true;
 }
 
-wgf_status wgf_lines_next(wgf_lines *lines, bool wait, wgf_line *line, wgf_error *error) {
+wgf_status wgf_lines_next(wgf_lines *lines, int patience, wgf_line *line, wgf_error *error) {
     do {
-        WGF_TRY(take_line(lines, wait, line, error));
+        WGF_TRY(take_line(lines, patience, line, error));
         WGF_TRY(check_line(lines, line, error));
     } while (line->text && is_blank(line));
     return WGF_OK;
@@ -130,7 +127,7 @@ static wgf_status check_ahead(wgf_lines *lines, wgf_error *error) {
     if (origin < 0) return WGF_OK;
     wgf_line line;
     do {
-        WGF_TRY(wgf_lines_next(lines, true, &line, error));
+        WGF_TRY(wgf_lines_next(lines, WGF_NO_HURRY, &line, error));
     } while (line.text);
     wgf_text_free(&lines->text);
     *lines = (wgf_lines){.name = lines->name, .descriptor = lines->descriptor};

@@ -22,7 +22,9 @@ typedef struct wgf_lines wgf_lines;
 wgf_status wgf_lines_open(const char *path, wgf_lines **lines, wgf_error *error);
 void wgf_lines_close(wgf_lines *lines);
 
-// Unless `wait`, gives WGF_PENDING when a pipe or a terminal has no whole line to offer yet.
-wgf_status wgf_lines_next(wgf_lines *lines, bool wait, wgf_line *line, wgf_error *error);
+enum { WGF_NO_HURRY = -1 };
+
+// Gives WGF_PENDING when a pipe or a terminal, with no whole line to offer, is silent for `patience` milliseconds.
+wgf_status wgf_lines_next(wgf_lines *lines, int patience, wgf_line *line, wgf_error *error);
 
 #endif

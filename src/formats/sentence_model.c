@@ -2,10 +2,9 @@
 
 #include "base/array.h"
 #include "base/sizes.h"
-#include "formats/json.h"
+#include "formats/config.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 // What one file says for the sake of a later one.
@@ -15,28 +14,15 @@ typedef struct reader {
     bool has_pooling, pools_prompt, lowercase;
 } reader;
 
-typedef wgf_status (*read_fn)(json_t *json, reader *to, wgf_error *error);
 typedef wgf_status (*configure_fn)(wgf_encoder_config *, const wgf_setting *, size_t, char *, size_t);
 
 // Hands the members of an object to one of the functions of models.h.
 static wgf_status configure(configure_fn apply, json_t *json, wgf_encoder_config *config, wgf_error *error) {
-    wgf_arena arena = {0};
-    wgf_setting *settings = wgf_arena_alloc(&arena, json_object_size(json) * sizeof *settings);
-    size_t count = 0;
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(json, name, value) {
-        if (!settings || json_is_null(value)) continue;
-        wgf_setting *setting = &settings[count++];
-        *setting = (wgf_setting){name, json_string_value(value), json_is_true(value) ? 1 : json_number_value(value)};
-        char *nested = json_dumps(value, JSON_COMPACT); // NULL unless it is a list or an object
-        if (nested) setting->text = wgf_arena_copy(&arena, nested, strlen(nested));
-        free(nested);
-    }
-    error->status =
-        arena.failed ? wgf_fail_memory(error) : apply(config, settings, count, error->message, sizeof error->message);
-    wgf_arena_free(&arena);
-    return error->status;
+    wgf_settings settings;
+    wgf_status status = wgf_settings_list(json, &settings, error);
+    if (status == WGF_OK) status = apply(config, settings.items, settings.count, error->message, sizeof error->message);
+    wgf_settings_free(&settings);
+    return status;
 }
 
 static wgf_status read_module(const json_t *json, size_t index, reader *to, wgf_error *error) {
@@ -60,18 +46,21 @@ static wgf_status read_module(const json_t *json, size_t index, reader *to, wgf_
     return WGF_OK;
 }
 
-static wgf_status read_modules(json_t *json, reader *to, wgf_error *error) {
+static wgf_status read_modules(json_t *json, void *user, wgf_error *error) {
+    reader *to = user;
     for (size_t i = 0; i < json_array_size(json); i++)
         WGF_TRY(read_module(json_array_get(json, i), i, to, error));
     to->has_pooling = json_array_size(json) >= 2;
     return to->has_pooling ? WGF_OK : wgf_fail(error, WGF_UNSUPPORTED, "there is no Pooling module");
 }
 
-static wgf_status read_config(json_t *json, reader *to, wgf_error *error) {
+static wgf_status read_config(json_t *json, void *user, wgf_error *error) {
+    reader *to = user;
     return configure(wgf_encoder_configure, json, &to->model->config, error);
 }
 
-static wgf_status read_pooling(json_t *json, reader *to, wgf_error *error) {
+static wgf_status read_pooling(json_t *json, void *user, wgf_error *error) {
+    reader *to = user;
     WGF_TRY(wgf_json_flag(json, "include_prompt", &to->pools_prompt, error));
     return configure(wgf_encoder_configure_pooling, json, &to->model->config, error);
 }
@@ -83,12 +72,14 @@ static wgf_status read_length(const json_t *json, const char *name, reader *to, 
     return to->model->max_length > 0 ? WGF_OK : wgf_json_refuse(name, value, "at least 1", error);
 }
 
-static wgf_status read_sentence_config(json_t *json, reader *to, wgf_error *error) {
+static wgf_status read_sentence_config(json_t *json, void *user, wgf_error *error) {
+    reader *to = user;
     WGF_TRY(wgf_json_flag(json, "do_lower_case", &to->lowercase, error));
     return read_length(json, "max_seq_length", to, error);
 }
 
-static wgf_status read_tokenizer_config(json_t *json, reader *to, wgf_error *error) {
+static wgf_status read_tokenizer_config(json_t *json, void *user, wgf_error *error) {
+    reader *to = user;
     return read_length(json, "model_max_length", to, error);
 }
 
@@ -102,7 +93,8 @@ static wgf_status choose_prompt(const json_t *prompts, const char *const *names,
     return prompt->failed ? wgf_fail_memory(error) : WGF_OK;
 }
 
-static wgf_status read_prompts(json_t *json, reader *to, wgf_error *error) {
+static wgf_status read_prompts(json_t *json, void *user, wgf_error *error) {
+    reader *to = user;
     const json_t *prompts = json_object_get(json, "prompts");
     const char *usual = NULL;
     WGF_TRY(wgf_json_text(json, "default_prompt_name", &usual, error));
@@ -120,32 +112,16 @@ static wgf_status read_prompts(json_t *json, reader *to, wgf_error *error) {
     return WGF_OK;
 }
 
-static wgf_status read_file(reader *to, const char *within, const char *file, bool optional, read_fn read,
+static wgf_status read_file(reader *to, const char *within, const char *name, bool optional, wgf_config_reader read,
                             wgf_error *error) {
-    char path[PATH_MAX];
-    WGF_TRY(wgf_model_files_find(&to->model->files, within, file, optional, path, error));
-    if (!path[0]) return WGF_OK;
-    json_t *json = NULL;
-    WGF_TRY(wgf_json_load(path, &json, error));
-    bool is_list = read == read_modules;
-    wgf_status status = json_is_array(json) == is_list
-                            ? read(json, to, error)
-                            : wgf_json_refuse("the whole", json, is_list ? "a list" : "an object", error);
-    json_decref(json);
-    return wgf_blame(path, status, error);
+    wgf_config_file file = {within, name, optional, .is_list = read == read_modules};
+    return wgf_config_read(&to->model->files, file, read, to, error);
 }
 
 static wgf_status read_tokenizer(const reader *to, wgf_error *error) {
     wgf_sentence_model *model = to->model;
-    char path[PATH_MAX];
-    WGF_TRY(wgf_model_files_find(&model->files, wgf_text_string(&model->transformer), "tokenizer.json", false, path,
-                                 error));
-    WGF_TRY(wgf_tokenizer_load(path, to->lowercase, &model->tokenizer, error));
-    int32_t greatest = wgf_tokenizer_greatest_id(model->tokenizer);
-    if ((uint32_t)greatest >= model->config.vocab_size) {
-        return wgf_fail(error, WGF_INVALID, "%s: ids go up to %" PRId32 ", but vocab_size in config.json is %" PRIu32,
-                        path, greatest, model->config.vocab_size);
-    }
+    WGF_TRY(wgf_config_read_tokenizer(&model->files, wgf_text_string(&model->transformer), to->lowercase,
+                                      model->config.vocab_size, &model->tokenizer, error));
     model->max_length = (uint32_t)wgf_min(model->max_length, model->config.max_positions);
     if (model->max_length > wgf_tokenizer_special_count(model->tokenizer)) return WGF_OK;
     return wgf_fail(error, WGF_INVALID, "%s: max_seq_length is %" PRIu32 ", which the special tokens alone fill",

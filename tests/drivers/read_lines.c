@@ -7,7 +7,7 @@
 static wgf_status print_lines(wgf_lines *lines, wgf_error *error) {
     for (;;) {
         wgf_line line;
-        WGF_TRY(wgf_lines_next(lines, true, &line, error));
+        WGF_TRY(wgf_lines_next(lines, WGF_NO_HURRY, &line, error));
         if (!line.text) return WGF_OK;
         printf("%" PRIu64 " ", line.number);
         for (size_t i = 0; i < line.length; i++)
