@@ -127,7 +127,7 @@ typedef struct wgf_decoder_config {
     // How to run it. wgf_decoder_configure leaves these alone.
     uint32_t dtype;          // of weights and activations, but the residual stream is f32. 0: as for the encoder
     uint32_t weight_format;  // WGF_BLOCKS_Q8_0 or WGF_BLOCKS_Q4_0: quantize the matrices on loading
-    uint32_t cache_dtype;    // 0: dtype. Or WGF_E4M3FN
+    uint32_t cache_dtype;    // 0: dtype. Or WGF_E4M3FN, which leaves alone the keys of a Llama with_qkv_bias
     uint32_t context_length; // of a prompt and its reply together. 0: max_positions, but at most 8192
     uint32_t cache_tokens;   // for all sequences together; raised to context_length, lowered to what the device binds
     uint32_t max_sequences;  // that run at once. 0: 16

@@ -1,8 +1,9 @@
 #include "lab/timer.h"
 
+#include "base/clock.h"
+
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     LEAST_BATCHES = 3,
@@ -23,12 +24,6 @@ static const schedule *schedule_of(const lab_timer *timer) {
     return timer->workload.warm ? &warm : &cold;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -46,13 +41,13 @@ static void on_batch(wgf_status status, const char *message, void *user);
 
 static wgf_status start_batch(lab_timer *timer) {
     timer->gpu_seconds = 0;
-    timer->started = now();
+    timer->started = wgf_now();
     return timer->workload.start(timer->workload.work, timer->repeats, &timer->gpu_seconds, on_batch, timer);
 }
 
 // False once there are batches enough.
 static bool record_batch(lab_timer *timer) {
-    double elapsed = fmax(now() - timer->started, 1e-9);
+    double elapsed = fmax(wgf_now() - timer->started, 1e-9);
     bool by_host = timer->gpu_seconds <= 0;
     double seconds = by_host ? elapsed : timer->gpu_seconds, each = seconds / timer->repeats;
     if (timer->warm_up_left > 0) {

@@ -2,7 +2,7 @@
 #ifndef WGF_MODELS_BERT_H
 #define WGF_MODELS_BERT_H
 
-#include "base/text.h"
+#include "models/plans.h"
 #include "models/weights.h"
 
 // ---- bert_config.c
@@ -10,11 +10,6 @@
 wgf_status wgf_bert_check_config(const wgf_encoder_config *config, wgf_error *error);
 
 // ---- bert_weights.c
-
-// A linear layer's matrix, or a layer norm's gain, with its bias.
-typedef struct wgf_affine {
-    wgf_buffer *weight, *bias;
-} wgf_affine;
 
 typedef enum wgf_bert_module {
     WGF_BERT_QKV,
@@ -49,11 +44,6 @@ typedef struct wgf_bert_pass {
     wgf_buffer *hidden, *middle, *branch, *wide;
     int32_t *staging; // the host's image of `input`
 } wgf_bert_pass;
-
-// What the planner chose, as wgf_encoder_info gives it.
-typedef struct wgf_plan_log {
-    wgf_text variants, explanation;
-} wgf_plan_log;
 
 // Elements of a token in the widest activation, and in all of them together.
 uint64_t wgf_bert_widest_row(const wgf_encoder_config *config);

@@ -2,74 +2,43 @@
 #include "models/bert.h"
 
 #include "base/array.h"
-#include "base/sized.h"
-#include "base/sizes.h"
 #include "models/settings.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-
-enum { MAX_HEAD_DIM = 256 };
-
-// Beyond any real model, and small enough that no product of two sizes overflows.
 static const struct size_field {
     const char *field, *setting;
     size_t offset;
     uint32_t most;
 } size_fields[] = {
-    {"vocab_size", "vocab_size", offsetof(wgf_encoder_config, vocab_size), 1 << 24},
-    {"max_positions", "max_position_embeddings", offsetof(wgf_encoder_config, max_positions), 1 << 20},
-    {"layers", "num_hidden_layers", offsetof(wgf_encoder_config, layers), 1 << 10},
-    {"heads", "num_attention_heads", offsetof(wgf_encoder_config, heads), 1 << 10},
-    {"width", "hidden_size", offsetof(wgf_encoder_config, width), 1 << 16},
-    {"inner_width", "intermediate_size", offsetof(wgf_encoder_config, inner_width), 1 << 20},
+    {"vocab_size", "vocab_size", offsetof(wgf_encoder_config, vocab_size), WGF_MOST_WORDS},
+    {"max_positions", "max_position_embeddings", offsetof(wgf_encoder_config, max_positions), WGF_MOST_POSITIONS},
+    {"layers", "num_hidden_layers", offsetof(wgf_encoder_config, layers), WGF_MOST_LAYERS},
+    {"heads", "num_attention_heads", offsetof(wgf_encoder_config, heads), WGF_MOST_HEADS},
+    {"width", "hidden_size", offsetof(wgf_encoder_config, width), WGF_MOST_WIDTH},
+    {"inner_width", "intermediate_size", offsetof(wgf_encoder_config, inner_width), WGF_MOST_INNER_WIDTH},
 };
-
-static wgf_status check_range(const char *field, uint32_t value, uint32_t least, uint32_t most, wgf_error *error) {
-    if (value >= least && value <= most) return WGF_OK;
-    return wgf_fail(error, WGF_INVALID, "%s is %" PRIu32 "; it must be from %" PRIu32 " to %" PRIu32, field, value,
-                    least, most);
-}
-
-static wgf_status check_heads(const wgf_encoder_config *config, const char *width, const char *heads,
-                              wgf_error *error) {
-    if (config->width % config->heads != 0) {
-        return wgf_fail(error, WGF_INVALID, "%s is %" PRIu32 ", which %s, %" PRIu32 ", does not divide", width,
-                        config->width, heads, config->heads);
-    }
-    if (config->width / config->heads > MAX_HEAD_DIM) {
-        return wgf_fail(error, WGF_UNSUPPORTED, "%s / %s is %" PRIu32 "; the largest head has %d channels", width,
-                        heads, config->width / config->heads, MAX_HEAD_DIM);
-    }
-    return WGF_OK;
-}
 
 wgf_status wgf_bert_check_config(const wgf_encoder_config *config, wgf_error *error) {
     for (const struct size_field *size = size_fields; size < size_fields + WGF_COUNT(size_fields); size++)
-        WGF_TRY(
-            check_range(size->field, *(const uint32_t *)((const char *)config + size->offset), 1, size->most, error));
-    WGF_TRY(check_range("activation", config->activation, 0, WGF_ACTIVATION_RELU_SQUARED, error));
-    WGF_TRY(check_range("pooling", config->pooling, 0, WGF_POOLING_WEIGHTED_MEAN, error));
-    WGF_TRY(check_range("normalize", config->normalize, 0, 1, error));
-    WGF_TRY(check_range("dtype", config->dtype, 0, WGF_F16, error));
-    if (!(config->epsilon >= 0 && config->epsilon <= 1))
-        return wgf_fail(error, WGF_INVALID, "epsilon is %g; it must be from 0 to 1", config->epsilon);
-    return check_heads(config, "width", "heads", error);
+        WGF_TRY(wgf_check_range(size->field, *(const uint32_t *)((const char *)config + size->offset), 1, size->most,
+                                error));
+    WGF_TRY(wgf_check_range("activation", config->activation, 0, WGF_ACTIVATION_RELU_SQUARED, error));
+    WGF_TRY(wgf_check_range("pooling", config->pooling, 0, WGF_POOLING_WEIGHTED_MEAN, error));
+    WGF_TRY(wgf_check_range("normalize", config->normalize, 0, 1, error));
+    WGF_TRY(wgf_check_range("dtype", config->dtype, 0, WGF_F16, error));
+    WGF_TRY(wgf_check_epsilon(config->epsilon, error));
+    return wgf_check_heads("width", config->width, "heads", config->heads, error);
 }
 
-static wgf_status read_model(wgf_encoder_config *config, wgf_settings settings, wgf_error *error) {
+static wgf_status read_model(void *filled, wgf_settings settings, wgf_error *error) {
+    wgf_encoder_config *config = filled;
     static const wgf_choice model_types[] = {{"bert", 0}, {NULL, 0}};
     static const wgf_choice position_types[] = {{"absolute", 0}, {NULL, 0}};
     uint32_t only = 0;
-    if (!wgf_settings_find(settings, "model_type")) return wgf_fail(error, WGF_INVALID, "model_type is missing");
-    WGF_TRY(wgf_settings_choice(settings, "model_type", model_types, &only, error));
+    WGF_TRY(wgf_settings_model_type(settings, model_types, &only, error));
     WGF_TRY(wgf_settings_choice(settings, "position_embedding_type", position_types, &only, error));
     bool is_decoder = false;
     WGF_TRY(wgf_settings_flag(settings, "is_decoder", &is_decoder, error));
     if (is_decoder) return wgf_fail(error, WGF_UNSUPPORTED, "is_decoder is true; wgflash runs BERT only as an encoder");
-    if (wgf_settings_find(settings, "quantization_config"))
-        return wgf_fail(error, WGF_UNSUPPORTED, "quantization_config is set; wgflash reads f32, f16 and bf16 weights");
 
     // transformers leaves out of a config what equals BERT base.
     config->vocab_size = 30522;
@@ -84,11 +53,12 @@ static wgf_status read_model(wgf_encoder_config *config, wgf_settings settings, 
             wgf_settings_size(settings, size->setting, size->most, (uint32_t *)((char *)config + size->offset), error));
     WGF_TRY(wgf_settings_choice(settings, "hidden_act", wgf_activation_choices, &config->activation, error));
     WGF_TRY(wgf_settings_fraction(settings, "layer_norm_eps", &config->epsilon, error));
-    return check_heads(config, "hidden_size", "num_attention_heads", error);
+    return wgf_check_heads("hidden_size", config->width, "num_attention_heads", config->heads, error);
 }
 
 // A Pooling module names its mode, or has a flag for each.
-static wgf_status read_pooling(wgf_encoder_config *config, wgf_settings settings, wgf_error *error) {
+static wgf_status read_pooling(void *filled, wgf_settings settings, wgf_error *error) {
+    wgf_encoder_config *config = filled;
     static const wgf_choice modes[] = {
         {"mean", WGF_POOLING_MEAN},
         {"cls", WGF_POOLING_FIRST},
@@ -122,25 +92,16 @@ static wgf_status read_pooling(wgf_encoder_config *config, wgf_settings settings
     return chosen ? WGF_OK : wgf_fail(error, WGF_INVALID, "no pooling_mode is set");
 }
 
-static wgf_status configure(wgf_status (*read)(wgf_encoder_config *, wgf_settings, wgf_error *),
-                            wgf_encoder_config *given, wgf_settings settings, char *message, size_t message_size) {
-    wgf_error error = {0};
-    wgf_encoder_config config;
-    wgf_status status = wgf_read_sized(&config, sizeof config, given, "encoder config", &error);
-    if (status == WGF_OK && !settings.items && settings.count > 0)
-        status = wgf_fail(&error, WGF_INVALID, "settings is NULL");
-    if (status == WGF_OK) status = read(&config, settings, &error);
-    if (status == WGF_OK) memcpy(given, &config, wgf_min(given->size, sizeof config));
-    if (message) snprintf(message, message_size, "%s", error.message);
-    return status;
-}
-
 wgf_status wgf_encoder_configure(wgf_encoder_config *config, const wgf_setting *settings, size_t count, char *message,
                                  size_t message_size) {
-    return configure(read_model, config, (wgf_settings){settings, count}, message, message_size);
+    wgf_encoder_config known;
+    return wgf_configure(read_model, &known, sizeof known, config, (wgf_settings){settings, count}, message,
+                         message_size);
 }
 
 wgf_status wgf_encoder_configure_pooling(wgf_encoder_config *config, const wgf_setting *settings, size_t count,
                                          char *message, size_t message_size) {
-    return configure(read_pooling, config, (wgf_settings){settings, count}, message, message_size);
+    wgf_encoder_config known;
+    return wgf_configure(read_pooling, &known, sizeof known, config, (wgf_settings){settings, count}, message,
+                         message_size);
 }

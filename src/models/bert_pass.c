@@ -5,8 +5,6 @@
 #include "base/array.h"
 #include "base/sizes.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wgflash/ops/attention.h>
@@ -35,10 +33,6 @@ static input_layout layout_of(const wgf_bert_pass *pass) {
     return at;
 }
 
-static wgf_view whole(wgf_buffer *buffer) {
-    return wgf_view_at(buffer, 0);
-}
-
 static wgf_view input_at(const wgf_bert_pass *pass, size_t element) {
     return wgf_view_at(pass->input, element * sizeof(int32_t));
 }
@@ -63,16 +57,6 @@ static wgf_status make_buffers(const wgf_bert *model, wgf_bert_pass *pass) {
     return wgf_buffer_create(model->context, sizeof(float) * pass->max_texts * config->width, &pass->output);
 }
 
-static void log_plan(wgf_plan_log *log, const wgf_bert_pass *pass, const char *op, const char *role,
-                     const wgf_plan *plan) {
-    char choice[96];
-    snprintf(choice, sizeof choice, "%s %s", op, wgf_plan_variant(plan));
-    if (!strstr(wgf_text_string(&log->variants), choice)) wgf_text_list(&log->variants, choice);
-    const char *lines = wgf_plan_explain(plan);
-    wgf_text_printf(&log->explanation, "For %s, up to %" PRIu32 " tokens:\n%s%s", role, pass->max_tokens, lines,
-                    *lines && lines[strlen(lines) - 1] != '\n' ? "\n" : "");
-}
-
 static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     const wgf_encoder_config *config = &to->model->config;
     uint32_t dtype = config->dtype;
@@ -83,10 +67,7 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     WGF_GATHER(.dtype = dtype, .table_rows = (entries), .rows = tokens, .columns = width, .with_live_rows = 1)
 #define LINEAR(...)                                                                                                    \
     WGF_MATMUL(.dtype = dtype, .m = tokens, .transpose_b = 1, .with_bias = 1, .with_live_rows = 1, __VA_ARGS__)
-    const struct {
-        const char *op, *role;
-        const wgf_desc *desc;
-    } steps[STEPS] = {
+    const wgf_role steps[STEPS] = {
         [WORDS] = {"gather", "words", TABLE(config->vocab_size)},
         [POSITIONS] = {"gather", "positions", TABLE(config->max_positions)},
         [NORM] = {"layer_norm", "each residual sum",
@@ -106,23 +87,19 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     };
 #undef TABLE
 #undef LINEAR
-    for (int i = 0; i < STEPS; i++) {
-        WGF_TRY(wgf_plan_create(to->model->context, steps[i].desc, &to->plans[i]));
-        log_plan(log, to->pass, steps[i].op, steps[i].role, to->plans[i]);
-    }
-    return WGF_OK;
+    return wgf_plan_roles(to->model->context, steps, STEPS, tokens, to->plans, log);
 }
 
 static wgf_status add_gather(const recorder *to, step which, wgf_buffer *table, size_t ids, wgf_buffer *out) {
     return wgf_list_add(to->pass->list, to->plans[which],
-                        WGF_VIEWS([WGF_GATHER_TABLE] = whole(table), [WGF_GATHER_IDS] = input_at(to->pass, ids),
-                                  [WGF_GATHER_OUT] = whole(out), [WGF_GATHER_LIVE_ROWS] = input_at(to->pass, 0)));
+                        WGF_VIEWS([WGF_GATHER_TABLE] = wgf_whole(table), [WGF_GATHER_IDS] = input_at(to->pass, ids),
+                                  [WGF_GATHER_OUT] = wgf_whole(out), [WGF_GATHER_LIVE_ROWS] = input_at(to->pass, 0)));
 }
 
 static wgf_status add_linear(const recorder *to, step which, wgf_affine linear, wgf_buffer *in, wgf_buffer *out) {
     return wgf_list_add(to->pass->list, to->plans[which],
-                        WGF_VIEWS([WGF_MATMUL_A] = whole(in), [WGF_MATMUL_B] = whole(linear.weight),
-                                  [WGF_MATMUL_BIAS] = whole(linear.bias), [WGF_MATMUL_OUT] = whole(out),
+                        WGF_VIEWS([WGF_MATMUL_A] = wgf_whole(in), [WGF_MATMUL_B] = wgf_whole(linear.weight),
+                                  [WGF_MATMUL_BIAS] = wgf_whole(linear.bias), [WGF_MATMUL_OUT] = wgf_whole(out),
                                   [WGF_MATMUL_LIVE_ROWS] = input_at(to->pass, 0)));
 }
 
@@ -130,18 +107,19 @@ static wgf_status add_linear(const recorder *to, step which, wgf_affine linear, 
 static wgf_status add_norm(const recorder *to, wgf_affine norm, wgf_buffer *residual, wgf_buffer *out) {
     return wgf_list_add(
         to->pass->list, to->plans[NORM],
-        WGF_VIEWS([WGF_LAYER_NORM_X] = whole(to->pass->branch), [WGF_LAYER_NORM_RESIDUAL] = whole(residual),
-                  [WGF_LAYER_NORM_GAIN] = whole(norm.weight), [WGF_LAYER_NORM_BIAS] = whole(norm.bias),
-                  [WGF_LAYER_NORM_OUT] = whole(out), [WGF_LAYER_NORM_LIVE_ROWS] = input_at(to->pass, 0)));
+        WGF_VIEWS([WGF_LAYER_NORM_X] = wgf_whole(to->pass->branch), [WGF_LAYER_NORM_RESIDUAL] = wgf_whole(residual),
+                  [WGF_LAYER_NORM_GAIN] = wgf_whole(norm.weight), [WGF_LAYER_NORM_BIAS] = wgf_whole(norm.bias),
+                  [WGF_LAYER_NORM_OUT] = wgf_whole(out), [WGF_LAYER_NORM_LIVE_ROWS] = input_at(to->pass, 0)));
 }
 
 // From `hidden` to `hidden`.
 static wgf_status add_layer(const recorder *to, const wgf_affine *layer) {
     const wgf_bert_pass *pass = to->pass;
     WGF_TRY(add_linear(to, QKV, layer[WGF_BERT_QKV], pass->hidden, pass->wide));
-    WGF_TRY(wgf_list_add(pass->list, to->plans[ATTENTION],
-                         WGF_VIEWS([WGF_ATTENTION_Q] = whole(pass->wide), [WGF_ATTENTION_OUT] = whole(pass->middle),
-                                   [WGF_ATTENTION_SEQ_STARTS] = input_at(pass, layout_of(pass).starts))));
+    WGF_TRY(
+        wgf_list_add(pass->list, to->plans[ATTENTION],
+                     WGF_VIEWS([WGF_ATTENTION_Q] = wgf_whole(pass->wide), [WGF_ATTENTION_OUT] = wgf_whole(pass->middle),
+                               [WGF_ATTENTION_SEQ_STARTS] = input_at(pass, layout_of(pass).starts))));
     WGF_TRY(add_linear(to, MIX, layer[WGF_BERT_MIX], pass->middle, pass->branch));
     WGF_TRY(add_norm(to, layer[WGF_BERT_MIX_NORM], pass->hidden, pass->middle));
     WGF_TRY(add_linear(to, UP, layer[WGF_BERT_UP], pass->middle, pass->wide));
@@ -158,9 +136,10 @@ static wgf_status add_model(const recorder *to) {
     WGF_TRY(add_norm(to, model->embedding_norm, pass->middle, pass->hidden));
     for (uint32_t layer = 0; layer < model->config.layers; layer++)
         WGF_TRY(add_layer(to, model->layers[layer]));
-    return wgf_list_add(pass->list, to->plans[POOL],
-                        WGF_VIEWS([WGF_POOL_X] = whole(pass->hidden), [WGF_POOL_SEQ_STARTS] = input_at(pass, at.starts),
-                                  [WGF_POOL_OUT] = whole(pass->output)));
+    return wgf_list_add(
+        pass->list, to->plans[POOL],
+        WGF_VIEWS([WGF_POOL_X] = wgf_whole(pass->hidden), [WGF_POOL_SEQ_STARTS] = input_at(pass, at.starts),
+                  [WGF_POOL_OUT] = wgf_whole(pass->output)));
 }
 
 wgf_status wgf_bert_record(const wgf_bert *model, wgf_bert_pass *pass, wgf_plan_log *log, wgf_error *error) {

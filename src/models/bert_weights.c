@@ -5,11 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_PARTS = 3 };
-
 // Modules of the checkpoint that are stacked into one of ours. Each is [outputs, inputs]; a layer norm has no inputs.
 typedef struct source {
-    const char *parts[MAX_PARTS];
+    const char *parts[WGF_MAX_PARTS];
     uint32_t outputs, inputs;
 } source;
 
@@ -17,14 +15,13 @@ static wgf_status load_stack(const wgf_bert *model, const wgf_checkpoint *checkp
                              const char *member, wgf_buffer **buffer, wgf_error *error) {
     uint32_t rows = from.inputs > 0 ? from.outputs : 0;
     uint32_t columns = from.inputs > 0 ? from.inputs : from.outputs;
-    const wgf_weight *parts[MAX_PARTS];
-    size_t count = 0;
-    for (; count < MAX_PARTS && from.parts[count]; count++) {
+    wgf_stack stack = {0};
+    for (size_t i = 0; i < WGF_MAX_PARTS && from.parts[i]; i++) {
         char name[128];
-        snprintf(name, sizeof name, "%s.%s.%s", scope, from.parts[count], member);
-        WGF_TRY(wgf_checkpoint_find(checkpoint, name, rows, columns, &parts[count], error));
+        snprintf(name, sizeof name, "%s.%s.%s", scope, from.parts[i], member);
+        WGF_TRY(wgf_checkpoint_find(checkpoint, name, rows, columns, &stack.parts[i], error));
     }
-    return wgf_weights_upload(model->context, model->config.dtype, parts, count, NULL, buffer, error);
+    return wgf_weights_upload(model->context, model->config.dtype, &stack, buffer, error);
 }
 
 static wgf_status load_affine(const wgf_bert *model, const wgf_checkpoint *checkpoint, const char *scope, source from,
@@ -40,13 +37,12 @@ static wgf_status load_embeddings(wgf_bert *model, const wgf_checkpoint *checkpo
     WGF_TRY(load_stack(model, checkpoint, "embeddings", words, "weight", &model->words, error));
 
     // Every token of a single text has type 0, so that embedding is added here, once.
-    const wgf_weight *positions = NULL;
-    const wgf_weight *types = NULL;
+    wgf_stack positions = {0};
     WGF_TRY(wgf_checkpoint_find(checkpoint, "embeddings.position_embeddings.weight", config->max_positions,
-                                config->width, &positions, error));
+                                config->width, &positions.parts[0], error));
     WGF_TRY(wgf_checkpoint_find(checkpoint, "embeddings.token_type_embeddings.weight", WGF_ANY_ROWS, config->width,
-                                &types, error));
-    WGF_TRY(wgf_weights_upload(model->context, config->dtype, &positions, 1, types, &model->positions, error));
+                                &positions.added, error));
+    WGF_TRY(wgf_weights_upload(model->context, config->dtype, &positions, &model->positions, error));
 
     source norm = {{"LayerNorm"}, config->width, 0};
     return load_affine(model, checkpoint, "embeddings", norm, &model->embedding_norm, error);
@@ -76,18 +72,13 @@ wgf_status wgf_bert_load(wgf_bert *model, const wgf_weight *weights, size_t coun
     return WGF_OK;
 }
 
-static void release_affine(wgf_context *context, wgf_affine affine) {
-    wgf_buffer_release(context, affine.weight);
-    wgf_buffer_release(context, affine.bias);
-}
-
 void wgf_bert_unload(wgf_bert *model) {
     wgf_buffer_release(model->context, model->words);
     wgf_buffer_release(model->context, model->positions);
-    release_affine(model->context, model->embedding_norm);
+    wgf_affine_release(model->context, model->embedding_norm);
     for (uint32_t layer = 0; model->layers && layer < model->config.layers; layer++)
         for (int module = 0; module < WGF_BERT_MODULES; module++)
-            release_affine(model->context, model->layers[layer][module]);
+            wgf_affine_release(model->context, model->layers[layer][module]);
     free(model->layers);
     *model = (wgf_bert){.context = model->context, .config = model->config};
 }

@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "base/sizes.h"
 #include "models/bert.h"
+#include "models/settings.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -35,12 +36,6 @@ struct wgf_encoder {
     wgf_error outcome; // WGF_PENDING during a run
     bool released;     // during a run: the callback that is due frees the encoder
 };
-
-static wgf_status report(wgf_context *context, const wgf_error *error) {
-    wgf_error named;
-    wgf_error_set(&named, error->status, "encoder: %s", error->message);
-    return wgf_context_set_error(context, named.status, named.message);
-}
 
 // ---- Set-up
 
@@ -107,7 +102,7 @@ wgf_status wgf_encoder_create(wgf_context *context, const wgf_encoder_config *co
     wgf_status status = made ? set_up(made, config, weights, weight_count, &error) : wgf_fail_memory(&error);
     if (status != WGF_OK) {
         wgf_encoder_release(made);
-        return report(context, &error);
+        return wgf_report(context, "encoder", &error);
     }
     *encoder = made;
     return WGF_OK;
@@ -218,15 +213,7 @@ static wgf_status check_texts(const wgf_encoder *encoder, const run *texts, wgf_
                             (int64_t)starts[text + 1] - starts[text], encoder->info.max_length);
         }
     }
-    uint32_t vocab_size = encoder->model.config.vocab_size;
-    for (uint32_t i = starts[0]; i < starts[texts->count]; i++) {
-        if (!texts->ids) return wgf_fail(error, WGF_INVALID, "ids is NULL");
-        if ((uint32_t)texts->ids[i] >= vocab_size) {
-            return wgf_fail(error, WGF_INVALID, "ids[%" PRIu32 "] is %" PRId32 ", but vocab_size is %" PRIu32, i,
-                            texts->ids[i], vocab_size);
-        }
-    }
-    return WGF_OK;
+    return wgf_check_ids("ids", texts->ids, starts[0], starts[texts->count], encoder->model.config.vocab_size, error);
 }
 
 wgf_status wgf_encoder_run(wgf_encoder *encoder, const int32_t *ids, const uint32_t *starts, uint32_t count,
@@ -244,7 +231,8 @@ wgf_status wgf_encoder_run(wgf_encoder *encoder, const int32_t *ids, const uint3
 
 wgf_status wgf_encoder_outcome(wgf_encoder *encoder) {
     if (!encoder) return WGF_INVALID;
-    return encoder->outcome.status == WGF_OK ? WGF_OK : report(encoder->model.context, &encoder->outcome);
+    return encoder->outcome.status == WGF_OK ? WGF_OK
+                                             : wgf_report(encoder->model.context, "encoder", &encoder->outcome);
 }
 
 void wgf_encoder_release(wgf_encoder *encoder) {
@@ -252,8 +240,7 @@ void wgf_encoder_release(wgf_encoder *encoder) {
     for (uint32_t i = 0; i < encoder->pass_count; i++)
         wgf_bert_release_pass(&encoder->model, &encoder->passes[i]);
     wgf_bert_unload(&encoder->model);
-    wgf_text_free(&encoder->log.variants);
-    wgf_text_free(&encoder->log.explanation);
+    wgf_plan_log_free(&encoder->log);
     // A pass that was compiling has ended the run by now. A read has yet to.
     encoder->released = true;
     if (encoder->outcome.status != WGF_PENDING) free(encoder);

@@ -27,6 +27,12 @@ wgf_status wgf_relay(wgf_context *context, wgf_status status, wgf_error *error) 
     return status == WGF_OK ? WGF_OK : wgf_fail(error, status, "%s", wgf_context_error(context));
 }
 
+wgf_status wgf_report(wgf_context *context, const char *model, const wgf_error *error) {
+    wgf_error named;
+    wgf_error_set(&named, error->status, "%s: %s", model, error->message);
+    return wgf_context_set_error(context, named.status, named.message);
+}
+
 static stored_type type_of(const wgf_weight *weight) {
     static const char *const names[] = {[STORED_F32] = "F32", [STORED_F16] = "F16", [STORED_BF16] = "BF16"};
     stored_type type = STORED_F32;
@@ -102,11 +108,13 @@ static wgf_status flush(upload *to, wgf_error *error) {
     return WGF_OK;
 }
 
-static wgf_status append(upload *to, const wgf_weight *part, const wgf_weight *added, wgf_error *error) {
+static wgf_status append(upload *to, const wgf_weight *part, const wgf_stack *stack, wgf_error *error) {
+    const wgf_weight *added = stack->added;
     stored_type type = type_of(part);
     stored_type added_type = added ? type_of(added) : STORED_OTHER;
     uint64_t count = element_count(part);
-    for (uint64_t i = 0; i < count; i++) {
+    for (uint64_t done = 0; done < count; done++) {
+        uint64_t i = stack->transposed ? done % part->shape[0] * part->shape[1] + done / part->shape[0] : done;
         float value = element(part, type, i) + (added ? element(added, added_type, i % added->shape[1]) : 0);
         if (!isfinite(value))
             return wgf_fail(error, WGF_INVALID, "weight %s holds %g at element %" PRIu64, part->name, value, i);
@@ -125,18 +133,24 @@ static wgf_status append(upload *to, const wgf_weight *part, const wgf_weight *a
     return WGF_OK;
 }
 
-wgf_status wgf_weights_upload(wgf_context *context, uint32_t dtype, const wgf_weight *const *parts, size_t part_count,
-                              const wgf_weight *added, wgf_buffer **buffer, wgf_error *error) {
+wgf_status wgf_weights_upload(wgf_context *context, uint32_t dtype, const wgf_stack *stack, wgf_buffer **buffer,
+                              wgf_error *error) {
+    const wgf_weight *const *parts = stack->parts;
     uint64_t bytes = 0;
-    for (size_t i = 0; i < part_count; i++)
+    for (size_t i = 0; i < WGF_MAX_PARTS && parts[i]; i++)
         bytes += element_count(parts[i]) * wgf_float_bytes(dtype);
     wgf_status status = wgf_buffer_create(context, bytes, buffer);
     if (status != WGF_OK) return wgf_fail(error, status, "weight %s: %s", parts[0]->name, wgf_context_error(context));
     upload to = {.context = context, .dtype = dtype, .next = wgf_view_at(*buffer, 0), .chunk = malloc(CHUNK_BYTES)};
     if (!to.chunk) return wgf_fail_memory(error);
-    for (size_t i = 0; i < part_count && status == WGF_OK; i++)
-        status = append(&to, parts[i], added, error);
+    for (size_t i = 0; i < WGF_MAX_PARTS && parts[i] && status == WGF_OK; i++)
+        status = append(&to, parts[i], stack, error);
     if (status == WGF_OK) status = flush(&to, error);
     free(to.chunk);
     return status;
+}
+
+void wgf_affine_release(wgf_context *context, wgf_affine affine) {
+    wgf_buffer_release(context, affine.weight);
+    wgf_buffer_release(context, affine.bias);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <wgflash/models.h>
 
 typedef struct wgf_checkpoint {
@@ -18,10 +19,25 @@ enum { WGF_ANY_ROWS = UINT32_MAX };
 wgf_status wgf_checkpoint_find(const wgf_checkpoint *checkpoint, const char *name, uint32_t rows, uint32_t columns,
                                const wgf_weight **weight, wgf_error *error);
 
-// Makes a buffer of `parts`, one after another, with the first row of `added` (or NULL) added to each of their rows.
+enum { WGF_MAX_PARTS = 3 };
+
+// Tensors of a checkpoint that become one of ours.
+typedef struct wgf_stack {
+    const wgf_weight *parts[WGF_MAX_PARTS]; // one after another; those not needed are NULL
+    const wgf_weight *added;                // or NULL: its first row is added to each of theirs
+    bool transposed;                        // each part is taken column by column
+} wgf_stack;
+
 // A value beyond the range of `dtype` is WGF_UNSUPPORTED. Release *buffer even after a failure.
-wgf_status wgf_weights_upload(wgf_context *context, uint32_t dtype, const wgf_weight *const *parts, size_t part_count,
-                              const wgf_weight *added, wgf_buffer **buffer, wgf_error *error);
+wgf_status wgf_weights_upload(wgf_context *context, uint32_t dtype, const wgf_stack *stack, wgf_buffer **buffer,
+                              wgf_error *error);
+
+// A linear layer's matrix, or a norm's gain, with its bias if it has one.
+typedef struct wgf_affine {
+    wgf_buffer *weight, *bias;
+} wgf_affine;
+
+void wgf_affine_release(wgf_context *context, wgf_affine affine);
 
 static inline uint32_t wgf_float_bytes(uint32_t dtype) {
     return dtype == WGF_F16 ? 2 : 4;
@@ -29,5 +45,8 @@ static inline uint32_t wgf_float_bytes(uint32_t dtype) {
 
 // Passes on the status of a call to the core, with its sentence.
 wgf_status wgf_relay(wgf_context *context, wgf_status status, wgf_error *error);
+
+// The other way: leaves a model's failure in the context, under its name.
+wgf_status wgf_report(wgf_context *context, const char *model, const wgf_error *error);
 
 #endif
