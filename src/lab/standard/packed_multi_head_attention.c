@@ -13,6 +13,8 @@ enum {
     TOKEN_OFFSET = WGF_MAX_SLOTS - 1,
 };
 
+_Static_assert((int)TOKEN_OFFSET > (int)WGF_ATTENTION_V_SCALES, "token_offset needs a slot past attention's own");
+
 static const lab_port ports[] = {
     {"query", QUERY, false},
     {"key", KEY, false},
