@@ -74,8 +74,27 @@ def test_pieces_keep_their_lengths_pages_and_scales(wgflash, tmp_path, limit):
     assert row["status"] == "passed"
 
 
+@FULL
+@pytest.mark.parametrize(("layout", "limit"), [("heads_first", 5500), ("tokens_first", 70000)])
+def test_pieces_of_a_mixed_batch_with_two_kernels_and_splits(wgflash, tmp_path, layout, limit):
+    """Q forces a cut between heads, or else the bias one between sequences."""
+    q = [8, 30, 16] if layout == "heads_first" else [30, 8, 16]
+    inputs = {"q": normal(*q, dtype="float16"), **{name: normal(9, 4, 4, 16, dtype="float16") for name in "kv"}}
+    inputs |= {"page_table": {**blank(9, dtype="int32"), "dist": "shuffle"}, "k_scales": normal(4, 4)}
+    inputs |= {"page_starts": stated([0, 2, 6, 7, 9], "int32"), "seq_starts": stated([0, 1, 20, 21, 29], "int32")}
+    inputs |= {"q_lengths": stated([1, 17, 1, 1], "int32"), "sinks": normal(8), "qkv_bias": normal(256)}
+    if layout == "tokens_first":
+        inputs["bias"] = normal(4, 8, 64, 16)
+    outputs = {"out": blank(*q, dtype="float16"), "lse": blank(8, 30)}
+    choice = {"variant": "tiled", "knobs": "splits=2,kernels=2"}
+    path = write_cases(tmp_path, "attention", case(inputs, outputs, attrs={"layout": layout}, wgflash=choice))
+    (row,) = rows(wgflash("check", path, "--json", "--binding-limit", limit))
+    assert row["status"] == "passed"
+
+
 QKV = {name: normal(2, 4, 1, 32) for name in "qkv"}
 TABLE = {"page_table": stated([[0, 1], [1, 0]], "int32"), "kv_lengths": stated([8, 3], "int32")}
+RAGGED = {name: normal(4, 1, 32) for name in "qkv"} | {"seq_starts": stated([0, 1, 4], "int32")}
 LIST = {"page_table": stated([0, 1], "int32"), "page_starts": stated([0, 1, 2], "int32")}
 
 
@@ -91,6 +110,9 @@ LIST = {"page_table": stated([0, 1], "int32"), "page_starts": stated([0, 1, 2], 
         ({"page_table": TABLE["page_table"]}, {}, "the input kv_lengths is missing"),
         ({**LIST, "page_starts": stated([0, 2, 1], "int32")}, {}, "sequence 1 the end 1, but it must be from 2 to 2"),
         ({**LIST, "last_page_lengths": stated([5, 1], "int32")}, {}, "the length 5, but it must be from 0 to 4"),
+        ({**RAGGED, "seq_starts": stated([0, 3, 2], "int32")}, {}, "sequence 1 the end 2, but it must be from 3 to 4"),
+        ({**RAGGED, "seq_starts": stated([-1, 4], "int32")}, {}, "sequence 0 the start -1, but it must be from 0 to 4"),
+        ({**RAGGED, "kv_starts": stated([0, 2, 5], "int32")}, {}, "kv_starts gives sequence 1 the end 5"),
         ({**TABLE, "bias": normal(4, 7)}, {}, "a length of 8, but bias covers only 7"),
         (
             {**TABLE, "k": normal(2, 6, 1, 32), "v": normal(2, 6, 1, 32)},

@@ -17,8 +17,9 @@ wgf_status lab_read_stored(const lab_call *call, wgf_stored *stored, bool has_ou
 // Checks the shape of the scales, and sets `strides` where they broadcast. A scaling of 0 is set from that shape.
 wgf_status lab_read_scales(const lab_call *call, wgf_stored *stored, uint64_t *strides, wgf_error *error);
 
-// Kernels clamp wrong lengths and page numbers, but here the host can see them. Neither looks at a case that is
-// `clamped`. The first takes lengths in `slot`, of which number `sequence` must be from 0 to `room`.
+// Kernels clamp wrong offsets, lengths and page numbers, but here the host can see them. None of these looks at a case
+// that is `clamped`. The first two take offsets or lengths in `slot`, and those of `sequence` must be within `room`.
+wgf_status lab_check_span(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error);
 wgf_status lab_check_length(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error);
 wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, wgf_error *error);
 

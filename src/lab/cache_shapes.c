@@ -70,6 +70,12 @@ static wgf_status check_range(const lab_call *call, uint32_t slot, uint64_t inde
                        lab_call_name(call, slot), sequence, what, value, least, most);
 }
 
+wgf_status lab_check_span(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error) {
+    if (!call->given[slot] || call->source->clamped) return WGF_OK;
+    WGF_TRY(check_range(call, slot, sequence, "start", sequence, 0, room, error));
+    return check_range(call, slot, sequence + 1, "end", sequence, lab_value(call, slot, sequence), room, error);
+}
+
 wgf_status lab_check_length(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error) {
     if (!call->given[slot] || call->source->clamped) return WGF_OK;
     return check_range(call, slot, sequence, "length", sequence, 0, room, error);
@@ -81,9 +87,8 @@ wgf_status lab_check_sequence(const lab_call *call, const wgf_pages *p, uint32_t
     uint32_t last = p->slot + WGF_LAST_PAGE_LENGTHS;
     double first = (double)sequence * p->max_pages, count = p->max_pages;
     if (p->paging == WGF_PAGING_INDEX_LIST) {
+        WGF_TRY(lab_check_span(call, starts, sequence, p->max_pages, error));
         first = lab_value(call, starts, sequence);
-        WGF_TRY(check_range(call, starts, sequence, "first entry", sequence, 0, p->max_pages, error));
-        WGF_TRY(check_range(call, starts, sequence + 1, "end", sequence, first, p->max_pages, error));
         count = lab_value(call, starts, sequence + 1) - first;
     }
     WGF_TRY(lab_check_length(call, last, sequence, p->page_size, error));

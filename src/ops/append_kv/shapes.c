@@ -72,6 +72,7 @@ static wgf_status read_cache(const lab_call *call, wgf_append_kv_desc *desc, uin
 static wgf_status check_places(const lab_call *call, const wgf_append_kv_desc *desc, wgf_error *error) {
     wgf_pages pages = wgf_append_kv_pages(desc);
     for (uint32_t i = 0; !call->source->clamped && i < pages.sequences; i++) {
+        WGF_TRY(lab_check_span(call, STARTS, i, desc->max_tokens, error));
         double count = desc->max_seqs ? lab_value(call, STARTS, i + 1) - lab_value(call, STARTS, i) : desc->tokens;
         double room = desc->keys, length = 0;
         if (!desc->paging) WGF_TRY(lab_check_length(call, WGF_APPEND_KV_KV_LENGTHS, i, room, error));

@@ -179,6 +179,8 @@ static wgf_status check_lengths(const lab_call *call, const wgf_attention_desc *
                                                 : STARTS;
     bool has_lengths = desc->max_seqs || desc->paging || desc->with_q_lengths || desc->with_kv_lengths;
     for (uint32_t i = 0; has_lengths && i < pages.sequences; i++) {
+        WGF_TRY(lab_check_span(call, STARTS, i, tokens.queries, error));
+        WGF_TRY(lab_check_span(call, WGF_ATTENTION_KV_STARTS, i, tokens.keys, error));
         double keys = room_of(call, kv_starts, i, desc->paging ? desc->max_pages : tokens.keys);
         if (desc->paging) keys *= desc->page_size;
         if (call->given[LAST_PAGE] && keys > 0) keys -= fmax(desc->page_size - lab_value(call, LAST_PAGE, i), 0);
