@@ -3,7 +3,7 @@
 #define WGFLASH_CACHE_H
 
 // Where a sequence's key j lies: in slot j % page_size of the page that its entry j / page_size names. Page numbers and
-// lengths are clamped on the GPU. Slots and entries that hold no key are never read.
+// lengths are clamped on the GPU. Slots and entries that hold no key may hold anything, even NaN.
 typedef enum wgf_paging {
     WGF_PAGING_NONE = 0,
     // vLLM's. PAGE_TABLE is [sequences, max_pages], and KV_LENGTHS is required. With max_pages 1 it is a contiguous

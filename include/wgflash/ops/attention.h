@@ -1,11 +1,13 @@
 // Fused attention, forward: out = softmax(scores) V. The scores are never stored. For query i and key j, in this order:
 //
-//   x = scale * q . k;   x = soft_cap * tanh(x / soft_cap);   x += bias - slope * |diagonal(i) - j|;   x = -inf if
-//   hidden
+//   x = scale * q . k
+//   x = soft_cap * tanh(x / soft_cap)
+//   x += bias - slope * |diagonal(i) - j|
+//   x = -inf, if the key is hidden
 //
 // A row that sees no key gives zeros, and a log-sum-exp of minus infinity, or of its sink. Query head h reads key head
 // h / (heads / kv_heads). Within a sequence V must be finite, even at hidden keys: a weight of 0 may multiply it. Keys
-// that lie before the window of every query are never read.
+// that lie before the window of every query are never read, except the kept ones and a sequence's last.
 #ifndef WGFLASH_OPS_ATTENTION_H
 #define WGFLASH_OPS_ATTENTION_H
 
@@ -79,8 +81,7 @@ typedef struct wgf_attention_desc {
     // Variable lengths, if max_seqs is not 0. These are capacities: the lengths are read on the GPU at each run, and
     // clamped to them. Unused sequences repeat the last offset.
     uint32_t max_seqs, max_tokens;
-    uint32_t
-        with_kv_starts; // 1: keys have offsets of their own, up to max_kv_tokens. 0: those of the queries, or pages
+    uint32_t with_kv_starts; // 1: keys have their own offsets, up to max_kv_tokens. 0: the queries', or pages
     uint32_t max_kv_tokens;
 
     uint32_t layout; // a wgf_attention_layout
@@ -105,9 +106,9 @@ typedef struct wgf_attention_desc {
     uint32_t max_pages, with_last_page_lengths;
 
     uint32_t k_dtype, v_dtype; // any that dtype may be
-    uint32_t k_format,
-        v_format;       // WGF_BLOCKS_Q8_0 or WGF_BLOCKS_Q4_0: that tensor is u8, and a head's row is its blocks
-    uint32_t out_dtype; // any but WGF_E2M1, whose default is WGF_F32. A float8 saturates
+    // WGF_BLOCKS_Q8_0 or WGF_BLOCKS_Q4_0: that tensor is u8, and a head's row is its blocks.
+    uint32_t k_format, v_format;
+    uint32_t out_dtype;                       // any but WGF_E2M1, whose default is WGF_F32. A float8 saturates
     uint32_t bias_dtype, qkv_bias_dtype;      // WGF_F32, WGF_F16 or WGF_BF16. 0: dtype if it is one, or else WGF_F32
     uint32_t q_scaling, k_scaling, v_scaling; // wgf_scales
     uint32_t q_scale_tokens, kv_scale_tokens; // that share a scale PER_BLOCK. 0: a whole sequence of a batch, or page
