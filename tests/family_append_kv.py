@@ -1,4 +1,4 @@
-"""Random cases for append_kv."""
+"""Random cases for append_kv and merge_attention."""
 
 from case_files import blank, normal, stated
 from random_cases import chance, offsets, size
@@ -94,7 +94,20 @@ def append_kv(rng, dtype):
     return case
 
 
-GENERATORS = {"append_kv": append_kv}
+def merge_attention(rng, dtype):
+    batch, tokens, heads, heads_first = rng.randint(1, 3), size(rng, 20), rng.randint(1, 5), rng.randint(0, 1)
+    shape = [batch, *((heads, tokens) if heads_first else (tokens, heads)), size(rng, 256)]
+    inputs = {"a": normal(*shape, dtype=dtype), "b": normal(*shape, dtype=dtype)}
+    for name, period in (("a_lse", 5), ("b_lse", 7)):
+        values = ["-Infinity", *(rng.gauss(0, 10) for _ in range(period - 1))]
+        inputs[name] = {**blank(batch, heads, tokens), "data": {"kind": "cycle", "values": values}}
+    outputs = {"out": blank(*shape, dtype=rng.choice([dtype, "float32"]))}
+    if chance(rng):
+        outputs["lse"] = blank(batch, heads, tokens)
+    return inputs, outputs, {"heads_first": heads_first}
+
+
+GENERATORS = {"append_kv": append_kv, "merge_attention": merge_attention}
 
 SIZES = {"dtype": 2, "kv_heads": 8, "head_dim": 128, "with_kv_lengths": 1}
 PAGED = {"paging": 1, "pages": 99, "page_size": 16, "max_pages": 9, "max_seqs": 4, "max_tokens": 50}
@@ -102,4 +115,5 @@ ROTARY = {"with_cos": 1, "table_rows": 999, "with_q": 1, "heads": 32}
 PROBLEMS = [
     {"op": "append_kv", "desc": {**SIZES, **PAGED, **ROTARY}},
     {"op": "append_kv", "desc": {**SIZES, "batch": 40, "tokens": 9, "keys": 4096, "k_format": 1}},
+    {"op": "merge_attention", "desc": {"dtype": 2, "tokens": 20000, "heads": 32, "value_dim": 128, "with_lse": 1}},
 ]
