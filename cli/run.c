@@ -16,7 +16,7 @@ typedef struct job {
     lab_case source;
     lab_call call;
     wgf_context *context;
-    wgf_plan *plan;
+    lab_plans plans;
     wgf_list *list;
     wgf_view views[WGF_MAX_SLOTS];
     wgf_stored_tensor outputs[WGF_MAX_SLOTS];
@@ -79,6 +79,7 @@ static wgf_status read_tensors(job *j, const char *path, wgf_error *error) {
     for (size_t i = 0; i < j->file.count; i++) {
         const wgf_stored_tensor *stored = &j->file.tensors[i];
         tensors[i] = (lab_tensor){.name = stored->name, .data = {.kind = LAB_BYTES, .bytes = stored->data}};
+        tensors[i].output = lab_names_output(j->source.op, stored->name); // what it holds beforehand, such as a cache
         tensors[i].shape.rank = stored->rank;
         memcpy(tensors[i].shape.sizes, stored->shape, stored->rank * sizeof *stored->shape);
         wgf_status status = read_type(j, stored, &tensors[i], error);
@@ -106,7 +107,7 @@ static wgf_status make_view(job *j, uint32_t slot) {
     uint64_t bytes = wgf_tensor_span_bytes(&j->call.problem.stored[slot]);
     if (bytes == 0) return WGF_OK;
     WGF_TRY(wgf_buffer_create(j->context, bytes, &j->views[slot].buffer));
-    if (!lab_call_reads(&j->call, slot)) return WGF_OK;
+    if (!j->call.given[slot]) return WGF_OK;
     return wgf_write(j->context, j->views[slot], j->call.given[slot]->data.bytes, bytes);
 }
 
@@ -124,13 +125,13 @@ static wgf_status read_output(job *j, uint32_t slot) {
 }
 
 static wgf_status compute(job *j) {
-    WGF_TRY(wgf_plan_create(j->context, j->call.desc, &j->plan));
+    WGF_TRY(lab_plans_create(&j->plans, j->context, &j->call));
     uint32_t slot_count = 0;
     for (; j->call.op->core->slots[slot_count].name; slot_count++) {
         if (j->call.problem.stored[slot_count].dtype) WGF_TRY(make_view(j, slot_count));
     }
     WGF_TRY(wgf_list_create(j->context, &j->list));
-    WGF_TRY(wgf_list_add(j->list, j->plan, j->views, slot_count));
+    WGF_TRY(lab_plans_record(&j->plans, j->views, j->list));
     WGF_TRY(wgf_list_finish(j->list, NULL, NULL));
     WGF_TRY(wgf_wait(j->context));
     WGF_TRY(wgf_list_submit(j->list));
@@ -143,7 +144,7 @@ static wgf_status compute(job *j) {
 // ---- The command
 
 static void print_outputs(const job *j, bool json) {
-    if (json) printf("{\"variant\": \"%s\", \"outputs\": {", wgf_plan_variant(j->plan));
+    if (json) printf("{\"variant\": \"%s\", \"outputs\": {", wgf_plan_variant(j->plans.last));
     for (size_t i = 0; i < j->output_count; i++) {
         const wgf_stored_tensor *output = &j->outputs[i];
         lab_shape shape = {.rank = output->rank};
@@ -153,7 +154,7 @@ static void print_outputs(const job *j, bool json) {
                    lab_shape_text(&shape).text);
         } else {
             printf("%s: %s %s, by %s\n", output->name, output->dtype, lab_shape_text(&shape).text,
-                   wgf_plan_variant(j->plan));
+                   wgf_plan_variant(j->plans.last));
         }
     }
     if (json) puts("}}");
@@ -163,7 +164,7 @@ static wgf_status run_job(job *j, const cli_arguments *arguments, wgf_error *err
     WGF_TRY(make_call(j, arguments, error));
     WGF_TRY(cli_open_context(arguments, &j->context, error));
     WGF_TRY(lab_context_status(j->context, compute(j), error));
-    if (cli_value(arguments, "explain")) fputs(wgf_plan_explain(j->plan), stderr);
+    if (cli_value(arguments, "explain")) fputs(wgf_plan_explain(j->plans.last), stderr);
     WGF_TRY(wgf_safetensors_write(cli_value(arguments, "output"), j->outputs, j->output_count, error));
     print_outputs(j, cli_value(arguments, "json") != NULL);
     return WGF_OK;
@@ -173,7 +174,7 @@ static wgf_status run_operator(const cli_arguments *arguments, wgf_error *error)
     job j = {0};
     wgf_status status = run_job(&j, arguments, error);
     wgf_list_release(j.list);
-    wgf_plan_release(j.plan);
+    lab_plans_release(&j.plans);
     for (uint32_t slot = 0; j.context && slot < WGF_MAX_SLOTS; slot++)
         wgf_buffer_release(j.context, j.views[slot].buffer);
     wgf_context_release(j.context);

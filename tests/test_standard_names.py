@@ -1,9 +1,9 @@
-"""The built-in cases of every standard name, and what ai.onnx.MatMul does with shapes that it cannot take."""
+"""The built-in cases of every standard name, and the calls that ONNX's MatMul and Attention cannot take."""
 
 from pathlib import Path
 
 import pytest
-from case_files import case, normal, refusal, rows, stated, write_cases
+from case_files import blank, case, normal, refusal, rows, stated, write_cases
 
 STANDARD = Path(__file__).resolve().parent.parent / "src" / "lab" / "standard"
 
@@ -39,3 +39,30 @@ def test_a_row_too_long_for_the_reference_is_refused_at_once(wgflash, tmp_path):
     assert "only 4 GiB" in refusal(
         wgflash("check", write_cases(tmp_path, "ai.onnx.MatMul", case(factors)), check=False)
     )
+
+
+QKV = {name: normal(1, 2, 3, 8) for name in "QKV"}
+PAST = {"past_key": normal(1, 2, 4, 8), "past_value": normal(1, 2, 4, 8)}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "attrs", "sentence"),
+    [
+        ({"Q": normal(1, 3, 16)}, {}, "q_num_heads and kv_num_heads are needed"),
+        ({"past_key": PAST["past_key"]}, {}, "the input past_value is missing"),
+        ({**PAST, "nonpad_kv_seqlen": stated([2], "int64")}, {}, "exclude each other"),
+        ({"attn_mask": normal(3, 2), "nonpad_kv_seqlen": stated([3], "int64")}, {}, "must be from 0 to 2"),
+        ({"attn_mask": normal(3, 4)}, {}, "attn_mask has shape [3, 4]"),
+        ({"Q": normal(1, 3, 3, 8)}, {}, "kv_heads is 2, which does not divide heads, 3"),
+        ({}, {"left_window_size": -2}, "left_window_size is -2"),
+    ],
+)
+def test_attention_refuses_what_onnx_forbids(wgflash, tmp_path, inputs, attrs, sentence):
+    path = write_cases(tmp_path, "ai.onnx.Attention", case(QKV | inputs, attrs=attrs))
+    assert sentence in refusal(wgflash("check", path, check=False))
+
+
+def test_attention_skips_the_scores(wgflash, tmp_path):
+    path = write_cases(tmp_path, "ai.onnx.Attention", case(QKV, {"qk_matmul_output": blank(1, 2, 3, 3)}))
+    (row,) = rows(wgflash("check", path, "--json"))
+    assert row["status"] == "skipped" and "never stores its scores" in row["message"]

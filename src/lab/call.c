@@ -13,7 +13,7 @@
 
 // Port number `number` of the call's operator; its name is NULL past the last.
 static lab_port port_at(const lab_call *call, uint32_t number) {
-    if (call->standard) return call->standard->ports[number];
+    if (call->standard && call->standard->ports) return call->standard->ports[number];
     const wgf_slot *slot = &call->op->core->slots[number];
     return (lab_port){slot->name, number, slot->output};
 }
@@ -26,6 +26,15 @@ static bool names_port(const char *name, const char *port) {
         if (*port == '\0') return *name == '\0' || strcmp(name, "T") == 0;
         if (tolower((unsigned char)*name) != tolower((unsigned char)*port)) return false;
     }
+}
+
+bool lab_names_output(const char *op, const char *name) {
+    lab_call call = {0};
+    call.op = lab_op_by_name(op, &call.standard);
+    for (uint32_t number = 0; call.op && port_at(&call, number).name; number++) {
+        if (names_port(name, port_at(&call, number).name)) return port_at(&call, number).output;
+    }
+    return false;
 }
 
 const char *lab_call_name(const lab_call *call, uint32_t slot) {
@@ -123,6 +132,13 @@ static wgf_status confirm_slot(const lab_call *call, uint32_t slot, wgf_error *e
     return lab_invalid(call, error, "the strides of %s may give two of its values one address", name);
 }
 
+static void add_lone_step(lab_call *call) {
+    lab_step *step = &call->steps[call->step_count++];
+    step->desc = call->desc;
+    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++)
+        step->arguments[slot] = (lab_argument){call->problem.stored[slot].dtype != 0, slot, 0};
+}
+
 wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *error) {
     *call = (lab_call){.source = source};
     call->op = lab_op_by_name(source->op, &call->standard);
@@ -134,6 +150,7 @@ wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *erro
         status = lab_refuse_lost_zeros(source, call->op->core->fields, call->problem.desc, error);
     for (uint32_t slot = 0; call->op->core->slots[slot].name && status == WGF_OK; slot++)
         status = confirm_slot(call, slot, error);
+    if (status == WGF_OK && call->step_count == 0) add_lone_step(call);
     if (status != WGF_OK) lab_call_free(call);
     return status;
 }

@@ -5,6 +5,20 @@
 #include "kernel/op.h"
 #include "lab/case.h"
 
+enum { LAB_MOST_STEPS = 5 };
+
+// What a step is given in one of its slots: the call's tensor in `slot`, from `offset` bytes on.
+typedef struct lab_argument {
+    bool is_used;
+    uint32_t slot;
+    uint64_t offset;
+} lab_argument;
+
+typedef struct lab_step {
+    const wgf_desc *desc;
+    lab_argument arguments[WGF_MAX_SLOTS];
+} lab_step;
+
 typedef struct lab_call {
     const lab_case *source;
     const struct lab_op *op;
@@ -13,11 +27,17 @@ typedef struct lab_call {
     const lab_tensor *given[WGF_MAX_SLOTS]; // NULL where the case has none
     lab_shape shapes[WGF_MAX_SLOTS];        // as the case gives an input, or should give an output
     wgf_problem problem;
+    // What the GPU runs: `desc` itself, unless a standard name has set out several of our operators in its place.
+    lab_step steps[LAB_MOST_STEPS];
+    uint32_t step_count;
 } lab_call;
 
 // WGF_INVALID if the case is wrong; WGF_UNSUPPORTED if it needs what we lack. After a failure, freeing it is harmless.
 wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *error);
 void lab_call_free(lab_call *call);
+
+// Whether this is the name of one of an operator's outputs.
+bool lab_names_output(const char *op, const char *name);
 
 // What the case calls a slot's tensor, or else should call it.
 const char *lab_call_name(const lab_call *call, uint32_t slot);

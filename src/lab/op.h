@@ -28,12 +28,13 @@ typedef struct lab_port {
     bool output;
 } lab_port;
 
-// A standard operator, as a way of calling one of ours.
+// A standard operator, as a way of calling one of ours. One that takes several has an `op` of its own, whose slots are
+// its ports, and which only describes those tensors and their reference: its `infer` adds the call's steps.
 typedef struct lab_standard {
     const char *name;
     const lab_op *op;
-    const lab_port *ports;
-    lab_infer *infer; // it reads the attributes too
+    const lab_port *ports; // NULL: the operator's slots
+    lab_infer *infer;      // it reads the attributes too
 } lab_standard;
 
 // Each file NAME.c in standard/ defines lab_NAME_standards: a table, ended by a NULL name.

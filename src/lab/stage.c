@@ -61,15 +61,14 @@ wgf_view lab_stage_view(const lab_stage *stage, uint32_t set, lab_range range) {
     return (wgf_view){stage->buffers[set][range.buffer], range.first, range.size};
 }
 
-wgf_status lab_stage_record(const lab_stage *stage, const wgf_plan *plan, wgf_list *list) {
+wgf_status lab_stage_record(const lab_stage *stage, const lab_plans *plans, wgf_list *list) {
     const wgf_problem *problem = &stage->layout->call->problem;
     for (uint32_t set = 0; set < stage->set_count; set++) {
         wgf_view views[WGF_MAX_SLOTS] = {0};
-        uint32_t slot = 0;
-        for (; problem->op->slots[slot].name; slot++) {
+        for (uint32_t slot = 0; problem->op->slots[slot].name; slot++) {
             if (problem->stored[slot].dtype) views[slot] = lab_stage_view(stage, set, stage->layout->tensors[slot]);
         }
-        WGF_TRY(wgf_list_add(list, plan, views, slot));
+        WGF_TRY(lab_plans_record(plans, views, list));
     }
     return WGF_OK;
 }

@@ -3,6 +3,7 @@
 #define WGF_LAB_STAGE_H
 
 #include "lab/layout.h"
+#include "lab/steps.h"
 
 enum { LAB_MOST_SETS = 64 };
 
@@ -20,8 +21,8 @@ void lab_stage_free(lab_stage *stage);
 
 wgf_view lab_stage_view(const lab_stage *stage, uint32_t set, lab_range range);
 
-// Adds a run of `plan` for each set. A failure's sentence is the context's.
-wgf_status lab_stage_record(const lab_stage *stage, const wgf_plan *plan, wgf_list *list);
+// Adds a run of the call for each set. A failure's sentence is the context's.
+wgf_status lab_stage_record(const lab_stage *stage, const lab_plans *plans, wgf_list *list);
 
 // Fills each buffer that holds an input, in every set, a piece at a time: no large tensor is ever whole on the host.
 wgf_status lab_stage_upload(const lab_stage *stage, const lab_inputs *inputs, wgf_error *error);

@@ -15,7 +15,7 @@ enum { ROTATION_BYTES = 200 << 20 };
 typedef struct attempt {
     lab_trial *trial;
     lab_result result;
-    wgf_plan *plan;
+    lab_plans plans;
     wgf_list *list;
     uint32_t runs;   // checked so far
     uint64_t digest; // of the first
@@ -117,11 +117,11 @@ static wgf_status make_list(attempt *a) {
     lab_trial *trial = a->trial;
     lab_choice *choice = &a->result.choice;
     WGF_TRY(wgf_context_force(trial->context, trial->call.op->core->name, choice->variant, choice->knobs));
-    WGF_TRY(wgf_plan_create(trial->context, trial->call.desc, &a->plan));
-    choice->variant = wgf_plan_variant(a->plan);
-    a->result.explanation = wgf_plan_explain(a->plan);
+    WGF_TRY(lab_plans_create(&a->plans, trial->context, &trial->call));
+    choice->variant = wgf_plan_variant(a->plans.last);
+    a->result.explanation = wgf_plan_explain(a->plans.last);
     WGF_TRY(wgf_list_create(trial->context, &a->list));
-    WGF_TRY(lab_stage_record(&trial->stage, a->plan, a->list));
+    WGF_TRY(lab_stage_record(&trial->stage, &a->plans, a->list));
     return wgf_list_finish(a->list, on_arrival, a);
 }
 
@@ -279,7 +279,7 @@ void lab_trial_release(lab_trial *trial) {
     if (!trial) return;
     for (size_t i = 0; i < trial->attempt_count; i++) {
         wgf_list_release(trial->attempts[i].list);
-        wgf_plan_release(trial->attempts[i].plan);
+        lab_plans_release(&trial->attempts[i].plans);
     }
     lab_verifier_free(&trial->verifier);
     lab_inputs_free(&trial->inputs);

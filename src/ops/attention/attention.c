@@ -106,8 +106,8 @@ static const wgf_slot slots[] = {
     {0},
 };
 
-static const wgf_variant *const variants[] = {&wgf_attention_decode, &wgf_attention_matrix, &wgf_attention_tiled,
-                                              &wgf_attention_plain, NULL};
+const wgf_variant *const wgf_attention_variants[] = {&wgf_attention_decode, &wgf_attention_matrix, &wgf_attention_tiled,
+                                                     &wgf_attention_plain, NULL};
 
-const wgf_op wgf_attention_op = {"attention", WGF_OP_ATTENTION,       sizeof(DESC), fields,
-                                 slots,       wgf_attention_describe, variants};
+const wgf_op wgf_attention_op = {"attention", WGF_OP_ATTENTION,       sizeof(DESC),          fields,
+                                 slots,       wgf_attention_describe, wgf_attention_variants};

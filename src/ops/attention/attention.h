@@ -9,6 +9,7 @@
 #include <wgflash/ops/attention.h>
 
 extern const wgf_variant wgf_attention_decode, wgf_attention_matrix, wgf_attention_tiled, wgf_attention_plain;
+extern const wgf_variant *const wgf_attention_variants[];
 
 // The axes along which a problem can be cut. Heads go in whole groups, one for each key head.
 enum { WGF_ATTENTION_AXIS_BATCH = 1, WGF_ATTENTION_AXIS_KV_HEADS, WGF_ATTENTION_AXIS_QUERIES };
