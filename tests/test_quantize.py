@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from case_files import blank, case, normal, refusal, rows, stated, write_cases
 from family_linear import codes
+from tensor_files import read_tensors, write_tensors
 
 PUBLISHED = Path(__file__).resolve().parents[2] / "shared" / "cases" / "hf-kernels" / "ai.onnx.DequantizeLinear"
 QUANTIZE, DEQUANTIZE = "ai.onnx.QuantizeLinear", "ai.onnx.DequantizeLinear"
@@ -31,18 +32,15 @@ def as_bytes(dtype, array):
 
 @pytest.fixture
 def run_op(wgflash, tmp_path):
-    """Takes each tensor as (dtype, array), since the safetensors package has no small floats; gives y's bytes."""
+    """Takes each tensor as (dtype, array), and gives y's bytes."""
 
     def run_op(op, *words, **tensors):
-        header, data = {}, b""
-        for name, (dtype, array) in tensors.items():
-            start, data = len(data), data + as_bytes(dtype, array)
-            header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, len(data)]}
-        text = json.dumps(header).encode()
-        (tmp_path / "in").write_bytes(len(text).to_bytes(8, "little") + text + data)
+        write_tensors(
+            tmp_path / "in", {name: (t, array.shape, as_bytes(t, array)) for name, (t, array) in tensors.items()}
+        )
         wgflash("run", op, "--input", tmp_path / "in", "--output", tmp_path / "out", *words)
-        result = (tmp_path / "out").read_bytes()
-        return result[8 + int.from_bytes(result[:8], "little") :]
+        ((_, _, data),) = read_tensors(tmp_path / "out").values()
+        return data
 
     return run_op
 
