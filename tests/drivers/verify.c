@@ -32,10 +32,12 @@ static void store_output(const lab_verifier *verifier, uint32_t slot, const faul
         lab_locate(verifier->layout, slot, dense, first, row.index);
         bool written = call->op->reference(verifier->inputs, &row);
         for (uint64_t i = 0; written && i < length; i++) {
+            if (row.slack[i] == LAB_LEFT_ALONE) continue;
             if (commits(f, "omit", call, slot) && first + i == (uint64_t)f->amount) continue;
             double ulp = ldexp(row.want[i], dense->dtype == WGF_F16 ? -10 : -23);
             double value = row.want[i] + (commits(f, "nudge", call, slot) ? (double)f->amount * ulp : 0);
-            lab_store(dense->dtype, value, buffer + lab_locate(verifier->layout, slot, dense, first + i, index));
+            uint8_t *byte = buffer + lab_locate(verifier->layout, slot, dense, first + i, index);
+            lab_store_at(dense->dtype, value, byte, lab_place_in_byte(verifier->layout, slot, index));
         }
         free(row.want);
     }
