@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const cli_command *const commands[] = {&cli_info, &cli_check, &cli_bench, &cli_run, &cli_embed, NULL};
+static const cli_command *const commands[] = {&cli_info,  &cli_check,    &cli_bench, &cli_run,
+                                              &cli_embed, &cli_generate, NULL};
 
 static void print_usage(FILE *stream) {
     fputs("wgflash: transformer kernels on WebGPU\n\nUsage: wgflash COMMAND [options]\n\n", stream);
     for (const cli_command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-7s %s\n", (*command)->name, (*command)->summary);
+        fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\n`wgflash COMMAND --help` lists a command's options, and `wgflash --version` gives the version.\n", stream);
 }
 

@@ -52,8 +52,9 @@ class TinyDecoder:
     def __init__(self, folder, config, tables, modules, dtype):
         self.folder, self.config = folder, {"vocab_size": VOCAB, **config}
         random = np.random.default_rng(0)
+        tables = {self.table: self.config["vocab_size"], **tables}
         if not self.config.get("tie_word_embeddings", config["model_type"] == "gpt2"):
-            tables = {**tables, "lm_head": VOCAB}
+            tables = {**tables, "lm_head": self.config["vocab_size"]}
         weights = {f"{name}.weight": random.normal(0, 0.3, (rows, WIDTH)) for name, rows in tables.items()}
         for name, (shape, bias) in modules.items():
             weights[f"{name}.weight"] = random.normal(*((1, 0.2) if len(shape) == 1 else (0, 0.2)), shape)
@@ -100,7 +101,7 @@ class TinyLlama(TinyDecoder):
             "mlp.down_proj": ((WIDTH, INNER), mlp_bias and WIDTH),
         }
         modules = {f"layers.{i}.{name}": module for i in range(LAYERS) for name, module in layer.items()}
-        super().__init__(folder, config, {self.table: VOCAB}, modules | {"norm": ((WIDTH,), 0)}, dtype)
+        super().__init__(folder, config, {}, modules | {"norm": ((WIDTH,), 0)}, dtype)
 
     def rotate(self, x):
         rope = {"rope_theta": self.config.get("rope_theta", 10000)}
@@ -152,7 +153,7 @@ class TinyGpt2(TinyDecoder):
         shapes = {f"h.{i}.{name}": shape for i in range(LAYERS) for name, shape in layer.items()} | {"ln_f": (WIDTH,)}
         modules = {name: (shape, shape[-1]) for name, shape in shapes.items()}
         config = {"model_type": "gpt2", **GPT2, **changes}
-        super().__init__(folder, config, {self.table: VOCAB, "wpe": POSITIONS}, modules, dtype)
+        super().__init__(folder, config, {"wpe": POSITIONS}, modules, dtype)
 
     def states(self, x):
         def linear(name, x):

@@ -21,6 +21,7 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 static void write_composed(cluster *held, wgf_text *normal) {
+    if (!held->keys || !held->code_points) return;
     for (size_t start = 0, end = 0; start < held->count; start = ++end) {
         while (end < held->count && held->keys[end] >> CLASS_SHIFT != 0)
             end++;
