@@ -39,14 +39,14 @@ MATRIX_SETUPS = ["dawn", "dawn, checked"]
 FAULTS = ["ragged", "d40", "every_option", "odd_offsets", "adjacent_odd_sizes", "one_query_4096_keys", "in_place"]
 
 # The only reasons for which a case may be skipped.
-EXPECTED_SKIPS = ["it multiplies in f16", "cannot be split", "needs a binding beyond"]
+EXPECTED_SKIPS = ["it multiplies in f16", "it takes no gain or gate", "cannot be split", "needs a binding beyond"]
 
 
 @pytest.fixture
 def check(request, wgflash, device_info):
     """Runs `check`, requires that nothing fails, and returns how many cases passed."""
 
-    def check(operand, variant, setup, *options, skips=EXPECTED_SKIPS[:1]):
+    def check(operand, variant, setup, *options, skips=EXPECTED_SKIPS[:2]):
         if variant == "matrix" or (setup.startswith("dawn") and device_info["runtime"] != "dawn"):
             request.getfixturevalue("needs_matrix")
         forced = ["--variant", variant] if variant else []

@@ -79,6 +79,7 @@ PROBLEMS = [
     *(matmul(4096, 4096, 4096, transpose_a=a, transpose_b=b) for a in (0, 1) for b in (0, 1)),
     *(matmul(65, 65, 33, activation=n, with_bias=1, with_residual=1, with_live_rows=1) for n in range(6)),
     *(matmul(m, 1000, 4096, transpose_b=b) for m in (1, 7) for b in (0, 1)),
+    *(matmul(3, 1000, 4096, transpose_b=1, **{option: 1}) for option in ("with_gain", "with_gate")),
     matmul(1, 1, 1, batch=65536, dtype=F32),
     matmul(3, 4096, 16385),
     matmul(2048, 32000, 4096),
@@ -122,6 +123,8 @@ def workgroup_bytes(wgsl):
             return 16 * struct[1].count(":")  # at most, for scalars and vectors
         if array := re.fullmatch(r"array<(.*), ([^,<>]*)>", name):
             return size(array[1]) * evaluate(array[2])
+        if matrix := re.fullmatch(r"mat(\d)x4f", name):
+            return 16 * int(matrix[1])
         return 16 if name.startswith("vec4") else {"f32": 4, "u32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
 
     for name, value in re.findall(r"^const (\w+) = ([^;.]*u|[^;.]*[A-Z]);", wgsl, re.MULTILINE):

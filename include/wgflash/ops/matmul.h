@@ -1,4 +1,8 @@
 // Batched matrix product with a fused ending: out = activation(A B + bias) + residual, summed in f32.
+//
+// For a few rows, where a dispatch costs more than its arithmetic, A can be made on the way in. Only the variant `rows`
+// does so, which is slow for many. With a gain, A is first put through rms_norm. With a gate, activation(A) * GATE
+// takes the place of A, and the sum has no activation.
 #ifndef WGFLASH_OPS_MATMUL_H
 #define WGFLASH_OPS_MATMUL_H
 
@@ -21,6 +25,8 @@ enum {
     WGF_MATMUL_ZERO_POINTS, // the same; or u8, each row packed as B's codes are. If absent, half of the codes' range
     // i32 [block_indices_length]: for each k, the block whose scale and zero point it takes, clamped to those there are
     WGF_MATMUL_BLOCK_INDICES,
+    WGF_MATMUL_GAIN, // f32 [k]. With it, A is f32 too, whatever dtype is
+    WGF_MATMUL_GATE, // of A's shape and type, and with its outer stride
 };
 
 typedef enum wgf_activation {
@@ -52,7 +58,9 @@ typedef struct wgf_matmul_desc {
     uint32_t outer_batch;      // as batch
     uint32_t with_block_indices;
     uint32_t block_indices_length; // at least k, past which nothing is read. 0: k
-    uint32_t reserved;             // 0
+    float epsilon;                 // with a gain. 0: 1e-5
+    uint32_t with_gain, with_gate; // one at most
+    uint64_t gain_strides[1], gate_strides[3];
 } wgf_matmul_desc;
 
 #define WGF_MATMUL(...) (&(wgf_matmul_desc){.base = {sizeof(wgf_matmul_desc), WGF_OP_MATMUL}, __VA_ARGS__}.base)

@@ -34,7 +34,11 @@ static const wgf_field fields[] = {
     WGF_BATCH_FIELD(outer_batch),
     WGF_FLAG_FIELD(with_block_indices),
     WGF_SIZE_FIELD(block_indices_length),
-    WGF_RANGE_FIELD(reserved, 0, 0),
+    WGF_NONZERO_FLOAT_FIELD(epsilon),
+    WGF_FLAG_FIELD(with_gain),
+    WGF_FLAG_FIELD(with_gate),
+    WGF_STRIDES_FIELD(gain_strides),
+    WGF_STRIDES_FIELD(gate_strides),
     {0},
 };
 
@@ -48,6 +52,8 @@ static const wgf_slot slots[] = {
     [WGF_MATMUL_SCALES] = {"scales", .by_elements = true},
     [WGF_MATMUL_ZERO_POINTS] = {"zero_points", .by_elements = true},
     [WGF_MATMUL_BLOCK_INDICES] = {"block_indices", .by_elements = true},
+    [WGF_MATMUL_GAIN] = {.name = "gain"},
+    [WGF_MATMUL_GATE] = {.name = "gate"},
     {0},
 };
 
@@ -55,7 +61,7 @@ wgf_tensor *wgf_matmul_declare(wgf_problem *problem, uint32_t slot, uint32_t dty
                                wgf_matmul_side columns) {
     const DESC *d = problem->desc;
     const uint64_t shape[] = {d->outer_batch, d->batch, rows.size, columns.size};
-    uint64_t strides[WGF_MAX_RANK] = {d->outer_strides[slot]};
+    uint64_t strides[WGF_MAX_RANK] = {d->outer_strides[slot == WGF_MATMUL_GATE ? WGF_MATMUL_A : slot]};
     const wgf_field *inner = wgf_field_of_strides(fields, slots[slot].name);
     memcpy(strides + 1, (const char *)d + inner->offset, sizeof d->a_strides);
     wgf_tensor *tensor = wgf_problem_declare_strided(problem, slot, dtype, shape, strides, WGF_MAX_RANK);
@@ -66,13 +72,24 @@ wgf_tensor *wgf_matmul_declare(wgf_problem *problem, uint32_t slot, uint32_t dty
 static void declare_factor(wgf_problem *problem, uint32_t slot, uint8_t axis, bool k_last) {
     const DESC *d = problem->desc;
     wgf_matmul_side side = {problem->axes[axis].total, axis}, k = {d->k, AXIS_K};
-    wgf_tensor *tensor = wgf_matmul_declare(problem, slot, d->dtype, k_last ? side : k, k_last ? k : side);
+    uint32_t dtype = slot == WGF_MATMUL_A && d->with_gain ? WGF_F32 : d->dtype;
+    wgf_tensor *tensor = wgf_matmul_declare(problem, slot, dtype, k_last ? side : k, k_last ? k : side);
     if (!k_last) *tensor = wgf_tensor_swap(*tensor, 2, 3);
 }
 
 static void declare_result(wgf_problem *problem, uint32_t slot) {
     const DESC *d = problem->desc;
     wgf_matmul_declare(problem, slot, d->out_dtype, (wgf_matmul_side){d->m, AXIS_M}, (wgf_matmul_side){d->n, AXIS_N});
+}
+
+static wgf_status declare_gain(wgf_problem *problem, wgf_error *error) {
+    DESC *d = problem->desc;
+    WGF_TRY(wgf_require(problem, "with_gate", d->with_gate, 0, "with a gain", error));
+    if (d->epsilon == 0) d->epsilon = 1e-5F;
+    if (d->epsilon < 0) return wgf_invalid(problem, error, "epsilon is %g, but must not be negative", d->epsilon);
+    WGF_DECLARE(problem, WGF_MATMUL_GAIN, WGF_F32, d->k);
+    problem->axes[AXIS_K].grain = wgf_max(d->k, 1); // a norm needs its whole row
+    return WGF_OK;
 }
 
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
@@ -93,7 +110,13 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     if (d->with_residual) declare_result(problem, WGF_MATMUL_RESIDUAL);
     if (d->with_bias) WGF_FOLLOW(WGF_DECLARE(problem, WGF_MATMUL_BIAS, d->dtype, d->n), AXIS_N);
     if (d->with_live_rows) WGF_DECLARE(problem, WGF_MATMUL_LIVE_ROWS, WGF_I32, 1);
-    return WGF_OK;
+    if (d->with_gate) declare_factor(problem, WGF_MATMUL_GATE, AXIS_M, !d->transpose_a);
+    return d->with_gain ? declare_gain(problem, error) : WGF_OK;
+}
+
+const char *wgf_matmul_refuse_making_a(const wgf_job *job) {
+    const DESC *d = job->problem->desc;
+    return d->with_gain || d->with_gate ? "it takes no gain or gate" : NULL;
 }
 
 bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot) {

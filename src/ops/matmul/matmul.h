@@ -34,6 +34,9 @@ wgf_tensor *wgf_matmul_declare(wgf_problem *problem, uint32_t slot, uint32_t dty
 // Whether the operand's neighbours in memory are neighbours along k.
 bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot);
 
+// For the variants that read A only as it is stored.
+const char *wgf_matmul_refuse_making_a(const wgf_job *job);
+
 uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint32_t tile_n);
 
 // Whether this is a long sum for a few rows on a GPU, as in batched decoding. Its tiles alone cannot fill the GPU.

@@ -37,7 +37,8 @@ static uint64_t workgroup_vectors(const wgf_job *job) {
 static const char *refuse(const wgf_job *job) {
     const uint32_t *k = job->knobs;
     const wgf_matmul_desc *d = job->problem->desc;
-    const char *reason = wgf_refuse_fragment(job->caps, d->dtype, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    const char *reason = wgf_matmul_refuse_making_a(job);
+    if (!reason) reason = wgf_refuse_fragment(job->caps, d->dtype, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
     if (reason) return reason;
     if (k[TILE_M] % (k[SUBGROUPS_M] * k[FRAGMENT_M]) || k[TILE_N] % (k[SUBGROUPS_N] * k[FRAGMENT_N])) {
         return "its subgroups cannot share its tile in whole fragments";

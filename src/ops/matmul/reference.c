@@ -46,6 +46,13 @@ static void decode_weights(const lab_inputs *inputs, const uint64_t index[WGF_MA
                            double *weights) {
     static const uint32_t slots[] = {WGF_MATMUL_B, WGF_MATMUL_SCALES, WGF_MATMUL_ZERO_POINTS};
     const wgf_matmul_desc *desc = inputs->desc;
+    if (!desc->b_format) {
+        for (uint32_t i = 0; i < count; i++) {
+            weights[i] = LAB_AT(inputs, WGF_MATMUL_B, index[0], index[1], desc->transpose_b ? index[2] : k + i,
+                                desc->transpose_b ? k + i : index[2]);
+        }
+        return;
+    }
     if (!wgf_code_bits(desc->b_format)) {
         lab_decode_group(desc->b_format, lab_find(inputs, WGF_MATMUL_B, index), k / WGF_GROUP, weights);
         return;
@@ -55,20 +62,41 @@ static void decode_weights(const lab_inputs *inputs, const uint64_t index[WGF_MA
         weights[i] = lab_nbits_value(&column, k + i, block_of(inputs, k + i));
 }
 
-static void multiply_quantized(const lab_inputs *inputs, const lab_row *row) {
+// Element k of the row's A, or of its gate.
+static double along_row(const lab_inputs *inputs, const lab_row *row, uint32_t slot, uint32_t k) {
     const wgf_matmul_desc *desc = inputs->desc;
-    uint64_t outer = row->index[0], batch = row->index[1], m = row->index[2];
+    uint64_t m = row->index[2];
+    return LAB_AT(inputs, slot, row->index[0], row->index[1], desc->transpose_a ? k : m, desc->transpose_a ? m : k);
+}
+
+// For a quantized B, a gain or a gate. The error of making A counts as more of its magnitude.
+static void multiply_by_groups(const lab_inputs *inputs, const lab_row *row) {
+    const wgf_matmul_desc *desc = inputs->desc;
+    uint64_t outer = row->index[0], batch = row->index[1];
+    double mean_square = 0;
+    for (uint32_t k = 0; desc->with_gain && k < desc->k; k++)
+        mean_square += pow(along_row(inputs, row, WGF_MATMUL_A, k), 2) / desc->k;
     for (uint32_t k = 0; k < desc->k; k += WGF_GROUP) {
         uint32_t count = (uint32_t)wgf_min(WGF_GROUP, desc->k - k);
-        double a[WGF_GROUP] = {0}, weights[WGF_GROUP];
-        for (uint32_t i = 0; i < count; i++)
-            a[i] = LAB_AT(inputs, WGF_MATMUL_A, outer, batch, desc->transpose_a ? k + i : m,
-                          desc->transpose_a ? m : k + i);
+        double a[WGF_GROUP] = {0}, magnitudes[WGF_GROUP] = {0}, weights[WGF_GROUP];
+        for (uint32_t i = 0; i < count; i++) {
+            double error = 0;
+            a[i] = along_row(inputs, row, WGF_MATMUL_A, k + i);
+            if (desc->with_gain) {
+                a[i] *= LAB_AT(inputs, WGF_MATMUL_GAIN, k + i) / sqrt(mean_square + desc->epsilon);
+                error = fabs(a[i]) * lab_sum_error(desc->k);
+            } else if (desc->with_gate) {
+                double gate = along_row(inputs, row, WGF_MATMUL_GATE, k + i);
+                error = lab_activation_error(desc->activation, a[i], 0) * fabs(gate);
+                a[i] = lab_activate(desc->activation, a[i]) * gate;
+            }
+            magnitudes[i] = fabs(a[i]) + error / lab_sum_error(desc->k);
+        }
         for (uint32_t n = 0; n < desc->n; n++) {
             decode_weights(inputs, (const uint64_t[WGF_MAX_RANK]){outer, batch, n}, k, count, weights);
             for (uint32_t i = 0; i < count; i++) {
                 row->want[n] += a[i] * weights[i];
-                row->slack[n] += fabs(a[i] * weights[i]);
+                row->slack[n] += magnitudes[i] * fabs(weights[i]);
             }
         }
     }
@@ -77,7 +105,8 @@ static void multiply_quantized(const lab_inputs *inputs, const lab_row *row) {
 bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
     const wgf_matmul_desc *desc = inputs->desc;
     if (row->index[2] >= lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m)) return false;
-    (desc->b_format ? multiply_quantized : multiply)(inputs, row);
+    (desc->b_format || desc->with_gain || desc->with_gate ? multiply_by_groups : multiply)(inputs, row);
+    uint32_t activation = desc->with_gate ? WGF_ACTIVATION_NONE : desc->activation;
     // The matrix units round a decoded weight to the precision of f16, in either direction.
     double weight_error = desc->b_format && desc->dtype == WGF_F16 ? 2 * LAB_F16_ERROR : 0;
     for (uint32_t n = 0; n < desc->n; n++) {
@@ -87,8 +116,8 @@ bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
                               : 0;
         double x = row->want[n] + bias, error = (row->slack[n] + fabs(bias)) * lab_sum_error(desc->k);
         error += row->slack[n] * weight_error;
-        row->want[n] = lab_activate(desc->activation, x) + residual;
-        row->slack[n] = lab_activation_error(desc->activation, x, error) + LAB_F32_ERROR * fabs(residual);
+        row->want[n] = lab_activate(activation, x) + residual;
+        row->slack[n] = lab_activation_error(activation, x, error) + LAB_F32_ERROR * fabs(residual);
     }
     return true;
 }

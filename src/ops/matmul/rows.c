@@ -3,7 +3,7 @@
 
 enum { ROWS, THREADS, TEAM };
 
-enum { MOST_ROWS = 8 };
+enum { MOST_ROWS = 8, SMALL_B = 2 << 20 };
 
 static const wgf_knob knobs[] = {
     [ROWS] = {"rows", {1, 2, 4, MOST_ROWS}},
@@ -17,6 +17,23 @@ static uint32_t share_of(const wgf_matmul_desc *d) {
     return d->b_format ? WGF_GROUP : WGF_RUN;
 }
 
+// Such a B has too few tiles for the other variants to fill a GPU, and comes from the cache the second time.
+static bool has_small_b(const wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    return !wgf_is_software(job->caps) && (uint64_t)d->n * d->k <= SMALL_B;
+}
+
+// With a few rows the time is that of one invocation, so each takes less. With more it goes to adding up the teams'
+// sums, which shuffles alone can do for a small team.
+static void suit_small_b(wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    uint32_t *k = job->knobs;
+    bool takes_two_steps = k[TEAM] == k[THREADS] && d->k > k[TEAM] * share_of(d);
+    if (d->m == 1 && takes_two_steps && job->caps->max_workgroup_size >= 256) k[TEAM] = k[THREADS] = 256;
+    k[ROWS] = (uint32_t)wgf_min(k[ROWS], d->m <= 4 ? 2 : 4);
+    if (d->m > MOST_ROWS) k[TEAM] = (uint32_t)wgf_min(k[TEAM], 32);
+}
+
 static void choose_knobs(wgf_job *job) {
     const wgf_matmul_desc *d = job->problem->desc;
     bool is_software = wgf_is_software(job->caps);
@@ -27,22 +44,28 @@ static void choose_knobs(wgf_job *job) {
     // With columns enough to fill a GPU, a small team is faster for quantized weights: it adds up its sums less often.
     if (d->b_format && d->n >= 8192) most = 32;
     job->knobs[TEAM] = is_software ? 8 : (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(d->k / share_of(d)), 8), most);
+    if (has_small_b(job)) suit_small_b(job);
 }
 
 static const char *refuse(const wgf_job *job) {
     if (job->knobs[TEAM] > job->knobs[THREADS]) return "its team is larger than its workgroup";
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * 4 * job->knobs[THREADS]);
+    const wgf_matmul_desc *d = job->problem->desc;
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS],
+                                sizeof(float) * (d->with_gain ? 12 : 8) * job->knobs[THREADS]);
 }
 
 static const char *avoid(const wgf_job *job) {
     const wgf_matmul_desc *d = job->problem->desc;
-    return d->m > MOST_ROWS ? "it reads B again for every 8 rows" : NULL;
+    if (wgf_matmul_refuse_making_a(job)) return NULL;
+    return d->m > (has_small_b(job) ? 2 : 1) * MOST_ROWS ? "it reads B again for every 8 rows" : NULL;
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     const uint32_t *k = job->knobs;
     wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * share_of(job->problem->desc), 1};
     wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/rows.wgsl.jinja", k[THREADS], tile, true);
+    const wgf_matmul_desc *d = job->problem->desc;
+    if (d->with_gain) wgf_launch_f32(launch, "epsilon", d->epsilon);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, k[THREADS]));
 }
 

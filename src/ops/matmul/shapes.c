@@ -30,6 +30,10 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     uint32_t b_rows = desc->transpose_b ? desc->n : desc->k, b_columns = desc->transpose_b ? desc->k : desc->n;
     if (desc->b_format) b_columns = lab_from_end(b, 1); // bytes, which the checked desc confirms
     WGF_TRY(lab_expect(call, B, with_matrix(*b, b_rows, b_columns), error));
+    WGF_TRY(lab_expect(call, WGF_MATMUL_GAIN, LAB_SHAPE(desc->k), error));
+    WGF_TRY(lab_expect(call, WGF_MATMUL_GATE, *a, error));
+    desc->gate_strides[0] = desc->a_strides[0];
+    if (desc->with_gain && !desc->b_format) desc->dtype = call->given[B]->dtype;
     if (desc->with_block_indices) desc->block_indices_length = lab_leading(&call->shapes[WGF_MATMUL_BLOCK_INDICES], 0);
     WGF_TRY(lab_expect(call, WGF_MATMUL_BIAS, LAB_SHAPE(desc->n), error));
     if (call->shapes[RESIDUAL].rank > 3) return lab_expect(call, RESIDUAL, out, error);
@@ -41,7 +45,8 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
 static lab_work count(const lab_inputs *inputs) {
     const wgf_matmul_desc *desc = inputs->desc;
     double rows = (double)lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m);
-    double by_row = lab_bytes(inputs, A) + lab_bytes(inputs, WGF_MATMUL_OUT) + lab_bytes(inputs, RESIDUAL);
+    double by_row = lab_bytes(inputs, A) + lab_bytes(inputs, WGF_MATMUL_GATE) + lab_bytes(inputs, WGF_MATMUL_OUT) +
+                    lab_bytes(inputs, RESIDUAL);
     double weights =
         lab_bytes(inputs, B) + lab_bytes(inputs, WGF_MATMUL_SCALES) + lab_bytes(inputs, WGF_MATMUL_ZERO_POINTS);
     return (lab_work){2 * rows * desc->outer_batch * desc->batch * desc->n * desc->k,

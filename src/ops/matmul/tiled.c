@@ -17,6 +17,7 @@ static wgf_matmul_tile tile_of(const wgf_job *job) {
 }
 
 static const char *refuse(const wgf_job *job) {
+    if (wgf_matmul_refuse_making_a(job)) return wgf_matmul_refuse_making_a(job);
     wgf_matmul_tile tile = tile_of(job);
     uint64_t threads = (uint64_t)job->knobs[THREADS_M] * job->knobs[THREADS_N];
     return wgf_refuse_workgroup(job->caps, threads, 2 * sizeof(float) * (tile.m + tile.n) * tile.depth);
