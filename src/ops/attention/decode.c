@@ -35,6 +35,8 @@ static void choose(wgf_job *job, wgf_attention_takes takes) {
     wgf_attention_kernel kernel = kernel_of(job, takes);
     uint32_t busy = WGF_ATTENTION_BUSY_WORKGROUPS * (is_narrow ? 2 : 1);
     k[SPLITS] = wgf_attention_choose_splits(job, kernel, busy, LEAST_KEYS);
+    // A few small heads cannot use the memory's bandwidth. Their time is that of one step, so the step is kept short.
+    if (runs <= 8 && wgf_attention_choose_splits(job, kernel, busy, 0) >= 64) k[QUADS] = 1;
     // Whether it splits at all must not depend on the keys, or a growing sequence would need a new pipeline.
     if (k[SPLITS] == 1 && wgf_attention_choose_splits(job, kernel, busy, 0) > 1) k[SPLITS] = 2;
 }
