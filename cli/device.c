@@ -91,6 +91,11 @@ wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context
     uint32_t millions = 0;
     WGF_TRY(cli_number(arguments, "submission-limit", 1, UINT32_MAX, &millions, error));
     wgf_status status = open_quietly(options, cli_value(arguments, "explain") != NULL, context);
+    // An integrated GPU usually drives a desktop, and may need seconds for one step of a model.
+    if (status == WGF_OK && millions == 0) {
+        uint32_t kind = wgf_context_info(*context)->caps->kind;
+        if (kind == WGF_ADAPTER_INTEGRATED || kind == WGF_ADAPTER_UNKNOWN) millions = 100000;
+    }
     if (status == WGF_OK) status = wgf_context_limit_submissions(*context, millions * UINT64_C(1000000));
     if (status == WGF_OK) return WGF_OK;
     if (!*context) return wgf_fail_memory(error);
