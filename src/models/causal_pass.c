@@ -43,6 +43,11 @@ static uint32_t up_width(const wgf_decoder_config *config) {
     return wgf_is_llama(config) ? 2 * config->inner_width : config->inner_width;
 }
 
+// For a few tokens, a Llama's norms and gates are part of the products that follow them.
+static bool is_fused(const wgf_decoder_config *config, const wgf_causal_pass *pass) {
+    return wgf_is_llama(config) && pass->max_tokens <= 8;
+}
+
 static uint32_t result_rows(const wgf_causal_pass *pass) {
     return pass->kind == WGF_PASS_SCORE ? pass->max_tokens : pass->max_sequences;
 }
@@ -63,7 +68,8 @@ static wgf_status make_buffers(const wgf_causal *model, wgf_causal_pass *pass) {
     WGF_TRY(wgf_buffer_create(context, column * qkv_width(config), &pass->qkv));
     WGF_TRY(wgf_buffer_create(context, column * config->heads * config->head_dim, &pass->mixed));
     WGF_TRY(wgf_buffer_create(context, pass->max_tokens * wgf_causal_widest_row(config), &pass->wide));
-    if (wgf_is_llama(config)) WGF_TRY(wgf_buffer_create(context, column * config->inner_width, &pass->gated));
+    if (wgf_is_llama(config) && !is_fused(config, pass))
+        WGF_TRY(wgf_buffer_create(context, column * config->inner_width, &pass->gated));
     return wgf_buffer_create(context, sizeof(float) * result_rows(pass) * config->vocab_size, &pass->logits);
 }
 
@@ -89,14 +95,15 @@ static wgf_view result(const recorder *to, uint32_t column) {
 #define ATTEND(...)                                                                                                    \
     WGF_ATTENTION(BATCH_AND_CACHE, .heads = c->heads, .queries = dense, .mask = WGF_MASK_CAUSAL, .q_strides = IN_QKV,  \
                   __VA_ARGS__)
-#define LOOK_UP(...) WGF_GATHER(.out_dtype = WGF_F32, .with_live_rows = 1, __VA_ARGS__)
+#define LOOK_UP(...) WGF_GATHER(.out_dtype = WGF_F32, .with_live_rows = tokens > 1, __VA_ARGS__)
 #define LINEAR(...)                                                                                                    \
-    WGF_MATMUL(.dtype = c->dtype, .m = tokens, .transpose_b = 1, .b_format = c->weight_format, .with_live_rows = 1,    \
-               __VA_ARGS__)
+    WGF_MATMUL(.dtype = c->dtype, .m = tokens, .transpose_b = 1, .b_format = c->weight_format,                         \
+               .with_live_rows = tokens > 1, __VA_ARGS__)
+#define FROM_RESIDUAL(...) LINEAR(.k = c->width, .with_gain = fused, .epsilon = c->epsilon, __VA_ARGS__)
 #define INTO_RESIDUAL(...) LINEAR(.n = c->width, .out_dtype = WGF_F32, .with_residual = 1, __VA_ARGS__)
 #define NORM_FIELDS(count)                                                                                             \
     .dtype = WGF_F32, .out_dtype = c->dtype, .rows = (count), .columns = c->width, .epsilon = c->epsilon,              \
-    .with_gain = 1, .with_live_rows = 1
+    .with_gain = 1, .with_live_rows = tokens > 1
 #define NORMALIZE(count) (llama ? WGF_RMS_NORM(NORM_FIELDS(count)) : WGF_LAYER_NORM(NORM_FIELDS(count), .with_bias = 1))
 
 static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
@@ -110,6 +117,7 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     uint32_t sequences = to->pass->max_sequences;
     uint32_t results = result_rows(to->pass);
     bool llama = wgf_is_llama(c);
+    bool fused = is_fused(c, to->pass);
     bool dense = to->pass->kind == WGF_PASS_DECODE;
     bool scores = to->pass->kind == WGF_PASS_SCORE;
     const char *norm = llama ? "rms_norm" : "layer_norm";
@@ -122,7 +130,7 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
         [ADD_POSITIONS] = {"binary", "adding positions",
                            WGF_BINARY(.dtype = WGF_F32, .rows = tokens, .columns = c->width)},
         [NORM] = {norm, "each block's input", NORMALIZE(tokens)},
-        [QKV] = {"matmul", "Q, K and V", LINEAR(.n = qkv_width(c), .k = c->width, .with_bias = !!c->with_qkv_bias)},
+        [QKV] = {"matmul", "Q, K and V", FROM_RESIDUAL(.n = qkv_width(c), .with_bias = !!c->with_qkv_bias)},
         [APPEND] = {"append_kv", "the cache",
                     llama ? WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
                                           .new_v_strides = IN_QKV, .with_cos = 1, .cos_dtype = WGF_F32,
@@ -136,30 +144,33 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
         [MIX] = {"matmul", "attention's output",
                  INTO_RESIDUAL(.k = c->heads * c->head_dim, .with_bias = !!c->with_mix_bias)},
         [UP] = {"matmul", "the feed-forward input",
-                LINEAR(.n = up_width(c), .k = c->width, .with_bias = !!c->with_mlp_bias,
-                       .activation = llama ? WGF_ACTIVATION_NONE : c->activation)},
+                FROM_RESIDUAL(.n = up_width(c), .with_bias = !!c->with_mlp_bias,
+                              .activation = llama ? WGF_ACTIVATION_NONE : c->activation)},
         [GATE] = {"glu", "the gate",
                   WGF_GLU(.dtype = c->dtype, .kind = gates[c->activation], .rows = tokens, .columns = c->inner_width)},
         [DOWN] = {"matmul", "the feed-forward output",
-                  INTO_RESIDUAL(.k = c->inner_width, .with_bias = !!c->with_mlp_bias)},
+                  INTO_RESIDUAL(.k = c->inner_width, .with_bias = !!c->with_mlp_bias, .with_gate = fused,
+                                .activation = fused ? c->activation : WGF_ACTIVATION_NONE,
+                                .a_strides = {0, fused ? up_width(c) : 0}, .gate_strides = {0, up_width(c)})},
         [LAST_TOKENS] = {"gather", "each sequence's last token",
                          LOOK_UP(.dtype = WGF_F32, .table_rows = tokens, .rows = results, .columns = c->width)},
         [FINAL_NORM] = {norm, "the head's input", NORMALIZE(results)},
         [HEAD] = {"matmul", "the logits",
                   WGF_MATMUL(.dtype = c->dtype, .out_dtype = WGF_F32, .m = results, .n = c->vocab_size, .k = c->width,
-                             .transpose_b = 1, .b_format = wgf_causal_table_format(c), .with_live_rows = 1)},
+                             .transpose_b = 1, .b_format = wgf_causal_table_format(c), .with_live_rows = tokens > 1)},
         [MAXIMUM] = {"reduce", "each row's maximum",
                      WGF_REDUCE(.dtype = WGF_F32, .rows = results, .columns = c->vocab_size, .mode = WGF_REDUCE_MAX)},
         [SAMPLE] = {"sample", "the next tokens",
                     WGF_SAMPLE(.dtype = WGF_F32, .rows = results, .columns = c->vocab_size, .with_temperatures = 1,
-                               .with_top_k = 1, .with_top_p = 1, .with_live_rows = 1)},
+                               .with_top_k = 1, .with_top_p = 1, .with_live_rows = tokens > 1)},
         [TARGETS] = {"gather", "the next tokens' logits",
                      LOOK_UP(.dtype = WGF_F32, .table_rows = results * c->vocab_size, .rows = results, .columns = 1)},
         [SOFTMAX] = {"softmax", "the probabilities",
                      WGF_SOFTMAX(.dtype = WGF_F32, .rows = results, .columns = c->vocab_size)},
     };
     if (llama) roles[POSITIONS].desc = roles[ADD_POSITIONS].desc = NULL;
-    if (!llama) roles[GATE].desc = NULL;
+    if (!llama || fused) roles[GATE].desc = NULL;
+    if (fused) roles[NORM].desc = NULL;
     if (!c->window) roles[WINDOW].desc = NULL;
     if (dense || scores) roles[LAST_TOKENS].desc = NULL;
     if (scores) roles[SAMPLE].desc = NULL;
@@ -171,8 +182,9 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
 
 #define ADD(which, ...) wgf_list_add(to->pass->list, to->plans[which], WGF_VIEWS(__VA_ARGS__))
 
-// Those of the head have a row for each result, and the others for each token.
+// Those of the head have a row for each result, and the others for each token. A single row is always live.
 static wgf_view live_rows(const recorder *to, role which) {
+    if (to->pass->max_tokens == 1) return (wgf_view){0};
     return input(to, which >= LAST_TOKENS ? WGF_INPUT_RESULT_COUNT : WGF_INPUT_TOKEN_COUNT);
 }
 
@@ -192,11 +204,34 @@ static wgf_status add_norm(const recorder *to, role which, wgf_affine norm, wgf_
                [WGF_LAYER_NORM_LIVE_ROWS] = live_rows(to, which));
 }
 
-static wgf_status add_linear(const recorder *to, role which, wgf_affine linear, wgf_buffer *in, wgf_buffer *out) {
+// `extra` is the gain of a fused norm, or DOWN's fused gate.
+static wgf_status add_linear(const recorder *to, role which, wgf_affine linear, wgf_buffer *in, wgf_view extra,
+                             wgf_buffer *out) {
+    wgf_view none = {0};
     return ADD(which, [WGF_MATMUL_A] = wgf_whole(in), [WGF_MATMUL_B] = wgf_whole(linear.weight),
                [WGF_MATMUL_BIAS] = wgf_whole(linear.bias), [WGF_MATMUL_OUT] = wgf_whole(out),
-               [WGF_MATMUL_RESIDUAL] = wgf_whole(out == to->pass->residual ? out : NULL),
+               [WGF_MATMUL_RESIDUAL] = out == to->pass->residual ? wgf_whole(out) : none,
+               [WGF_MATMUL_GAIN] = which == DOWN ? none : extra, [WGF_MATMUL_GATE] = which == DOWN ? extra : none,
                [WGF_MATMUL_LIVE_ROWS] = live_rows(to, which));
+}
+
+// From the residual stream, through a norm.
+static wgf_status add_branch(const recorder *to, role which, wgf_affine norm, wgf_affine linear, wgf_buffer *out) {
+    const wgf_causal_pass *pass = to->pass;
+    if (!to->plans[NORM]) return add_linear(to, which, linear, pass->residual, wgf_whole(norm.weight), out);
+    WGF_TRY(add_norm(to, NORM, norm, pass->residual));
+    return add_linear(to, which, linear, pass->normed, (wgf_view){0}, out);
+}
+
+// From `wide` to the residual stream, through a Llama's gate.
+static wgf_status add_down(const recorder *to, wgf_affine linear) {
+    const wgf_decoder_config *config = &to->model->config;
+    const wgf_causal_pass *pass = to->pass;
+    wgf_view gate = {0};
+    if (is_fused(config, pass))
+        gate = wgf_view_at(pass->wide, (uint64_t)config->inner_width * wgf_float_bytes(config->dtype));
+    if (pass->gated) WGF_TRY(ADD(GATE, [WGF_GLU_X] = wgf_whole(pass->wide), [WGF_GLU_OUT] = wgf_whole(pass->gated)));
+    return add_linear(to, DOWN, linear, pass->gated ? pass->gated : pass->wide, gate, pass->residual);
 }
 
 // From `qkv`, where Q is rotated in place, to `mixed`.
@@ -227,14 +262,11 @@ static wgf_status add_layer(const recorder *to, uint32_t number) {
     const wgf_causal_pass *pass = to->pass;
     const wgf_causal_layer *layer = &to->model->layers[number];
     const wgf_affine *modules = layer->modules;
-    WGF_TRY(add_norm(to, NORM, modules[WGF_CAUSAL_ATTENTION_NORM], pass->residual));
-    WGF_TRY(add_linear(to, QKV, modules[WGF_CAUSAL_QKV], pass->normed, pass->qkv));
+    WGF_TRY(add_branch(to, QKV, modules[WGF_CAUSAL_ATTENTION_NORM], modules[WGF_CAUSAL_QKV], pass->qkv));
     WGF_TRY(add_attention(to, config->window && number >= config->full_layers ? WINDOW : ATTENTION, layer));
-    WGF_TRY(add_linear(to, MIX, modules[WGF_CAUSAL_MIX], pass->mixed, pass->residual));
-    WGF_TRY(add_norm(to, NORM, modules[WGF_CAUSAL_MLP_NORM], pass->residual));
-    WGF_TRY(add_linear(to, UP, modules[WGF_CAUSAL_UP], pass->normed, pass->wide));
-    if (pass->gated) WGF_TRY(ADD(GATE, [WGF_GLU_X] = wgf_whole(pass->wide), [WGF_GLU_OUT] = wgf_whole(pass->gated)));
-    return add_linear(to, DOWN, modules[WGF_CAUSAL_DOWN], pass->gated ? pass->gated : pass->wide, pass->residual);
+    WGF_TRY(add_linear(to, MIX, modules[WGF_CAUSAL_MIX], pass->mixed, (wgf_view){0}, pass->residual));
+    WGF_TRY(add_branch(to, UP, modules[WGF_CAUSAL_MLP_NORM], modules[WGF_CAUSAL_UP], pass->wide));
+    return add_down(to, modules[WGF_CAUSAL_DOWN]);
 }
 
 static wgf_status add_embedding(const recorder *to) {
@@ -257,7 +289,7 @@ static wgf_status add_logits(const recorder *to) {
     }
     WGF_TRY(add_norm(to, FINAL_NORM, model->final_norm, states));
     wgf_affine head = {model->head ? model->head : model->words, NULL};
-    return add_linear(to, HEAD, head, pass->normed, pass->logits);
+    return add_linear(to, HEAD, head, pass->normed, (wgf_view){0}, pass->logits);
 }
 
 // A token's own probability may underflow, but the top one cannot: so a score is found from that, and their logits.

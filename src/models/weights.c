@@ -136,8 +136,8 @@ static wgf_status append(upload *to, const wgf_weight *part, const wgf_stack *st
 wgf_status wgf_weights_upload(wgf_context *context, uint32_t dtype, const wgf_stack *stack, wgf_buffer **buffer,
                               wgf_error *error) {
     const wgf_weight *const *parts = stack->parts;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < WGF_MAX_PARTS && parts[i]; i++)
+    uint64_t bytes = element_count(parts[0]) * wgf_float_bytes(dtype);
+    for (size_t i = 1; i < WGF_MAX_PARTS && parts[i]; i++)
         bytes += element_count(parts[i]) * wgf_float_bytes(dtype);
     wgf_status status = wgf_buffer_create(context, bytes, buffer);
     if (status != WGF_OK) return wgf_fail(error, status, "weight %s: %s", parts[0]->name, wgf_context_error(context));
