@@ -5,9 +5,9 @@ import statistics
 import time
 from collections.abc import Callable
 
+import shapes
 import torch
 import transformers
-from shapes import ATTENTION, COPY_BYTES, MATMUL_SIDE, MINILM, ROWS_SHAPE, TEXT_LENGTHS, Attention
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -60,11 +60,9 @@ def random(*shape: int) -> torch.Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.float16)
 
 
-def attention(shape: Attention) -> float:
-    q, k, v = (
-        random(shape.batch, shape.tokens, heads, shape.head_dim).transpose(1, 2)
-        for heads in (shape.heads, shape.kv_heads, shape.kv_heads)
-    )
+def attention(shape: shapes.Attention, queries: int) -> float:
+    q = random(shape.batch, queries, shape.heads, shape.head_dim).transpose(1, 2)
+    k, v = (random(shape.batch, shape.tokens, shape.kv_heads, shape.head_dim).transpose(1, 2) for _ in "kv")
     grouped = shape.heads != shape.kv_heads
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
         return gpu_microseconds(
@@ -73,17 +71,17 @@ def attention(shape: Attention) -> float:
 
 
 def matmul() -> float:
-    a, b = random(MATMUL_SIDE, MATMUL_SIDE), random(MATMUL_SIDE, MATMUL_SIDE)
+    a, b = random(shapes.MATMUL_SIDE, shapes.MATMUL_SIDE), random(shapes.MATMUL_SIDE, shapes.MATMUL_SIDE)
     return gpu_microseconds(lambda: functional.linear(a, b))
 
 
 def copy() -> float:
-    source, target = random(COPY_BYTES // 2), random(COPY_BYTES // 2)
+    source, target = random(shapes.COPY_BYTES // 2), random(shapes.COPY_BYTES // 2)
     return gpu_microseconds(lambda: target.copy_(source))
 
 
 def by_rows() -> dict[str, float]:
-    x, y, gain = random(*ROWS_SHAPE), random(*ROWS_SHAPE), random(ROWS_SHAPE[1])
+    x, y, gain = random(*shapes.ROWS_SHAPE), random(*shapes.ROWS_SHAPE), random(shapes.ROWS_SHAPE[1])
     return {
         "softmax": gpu_microseconds(lambda: functional.softmax(x, dim=1)),
         "rms_norm": gpu_microseconds(lambda: functional.rms_norm(x, gain.shape, gain, 1e-5)),
@@ -93,7 +91,7 @@ def by_rows() -> dict[str, float]:
 
 def embed(lengths: list[int]) -> float:
     """From token ids on the host, padded to the longest text, to normalized mean embeddings on the host."""
-    config = transformers.BertConfig(**MINILM)
+    config = transformers.BertConfig(**shapes.MINILM)
     model = transformers.BertModel(config, add_pooling_layer=False).half().cuda().eval()
     ids = torch.randint(config.vocab_size, (len(lengths), max(lengths)))
     mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
@@ -107,11 +105,31 @@ def embed(lengths: list[int]) -> float:
     return host_microseconds(work)
 
 
+def generate() -> dict[str, float]:
+    """From token ids on the host to each greedy token on the host, through the model's own cache."""
+    config = transformers.LlamaConfig(**shapes.SMOLLM2)
+    model = transformers.LlamaForCausalLM(config).half().cuda().eval()
+    prompt = torch.randint(config.vocab_size, (1, shapes.PREFILL_TOKENS))
+
+    def reply(ids: torch.Tensor, tokens: int) -> None:
+        cache = None
+        for _ in range(tokens):
+            output = model(input_ids=ids.cuda(), past_key_values=cache, use_cache=True, logits_to_keep=1)
+            ids, cache = output.logits.argmax(2).cpu(), output.past_key_values
+
+    prefill = host_microseconds(lambda: reply(prompt, 1))
+    reply(prompt[:, :1], 16)  # a whole reply takes seconds, so one is timed, after this warm-up
+    start = time.perf_counter()
+    reply(prompt[:, :1], shapes.DECODE_TOKENS)
+    return {"generate_prefill": prefill, "generate_decode": (time.perf_counter() - start) * 1e6 / shapes.DECODE_TOKENS}
+
+
 def main() -> None:
     with torch.inference_mode():
-        times = {name: attention(shape) for name, shape in ATTENTION.items()}
+        times = {name: attention(shape, shape.tokens) for name, shape in shapes.ATTENTION.items()}
+        times |= {name: attention(*sizes) for name, sizes in shapes.PAGED_ATTENTION.items()}
         times |= {"matmul": matmul(), "copy": copy()} | by_rows()
-        times |= {name: embed(lengths) for name, lengths in TEXT_LENGTHS.items()}
+        times |= {name: embed(lengths) for name, lengths in shapes.TEXT_LENGTHS.items()} | generate()
     versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}"
     print(json.dumps({"peer": f"{versions}, on {torch.cuda.get_device_name()}", "us": times}))
 

@@ -19,6 +19,13 @@ ATTENTION = {
     "attention_causal_gqa": Attention(1, 4096, 32, 8, 128, causal=True),
 }
 
+# The peer has these keys in dense tensors, where wgflash has them in pages. Each is a shape, and its number of queries.
+PAGED_ATTENTION = {
+    "attention_paged_prefill": (ATTENTION["attention_causal_gqa"], 4096),
+    "attention_decode": (Attention(16, 8192, 32, 8, 128), 1),
+    "attention_decode_long": (Attention(1, 32768, 32, 8, 128), 1),
+}
+
 MATMUL_SIDE = 4096
 COPY_BYTES = 2**30
 
@@ -31,3 +38,15 @@ DEQUANTIZE = {"dequantize": ("uint8", (8192, 8192), ()), "dequantize_odd": ("int
 
 TEXT_LENGTHS = {"embed_batch": [16 + 97 * i % 241 for i in range(256)], "embed_one": [16]}
 MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
+
+PREFILL_TOKENS, DECODE_TOKENS = 2048, 256
+SMOLLM2 = {
+    "vocab_size": 49152,
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 30,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+    "max_position_embeddings": 8192,
+    "tie_word_embeddings": True,
+}

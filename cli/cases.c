@@ -5,7 +5,7 @@
 #include "base/embedded.h"
 #include "formats/file.h"
 #include "formats/json.h"
-#include "lab/encoder/bench.h"
+#include "lab/models/bench.h"
 #include "lab/op.h"
 #include "lab/trial.h"
 
@@ -81,10 +81,13 @@ static wgf_status add_built_in(const search *s, const char *op) {
         json_decref(root);
         WGF_TRY(status);
     }
-    bool with_encoder = strcmp(s->file_name, "bench.json") == 0 && (!op || strcmp(op, LAB_ENCODER_OP) == 0);
-    for (const lab_case *source = lab_encoder_cases; with_encoder && source->name; source++) {
-        if (!WGF_RESERVE(s->cases->items, s->cases->capacity, s->cases->count + 1)) return wgf_fail_memory(s->error);
-        s->cases->items[s->cases->count++] = *source;
+    for (const lab_model_kind *const *kind = lab_model_kinds; *kind; kind++) {
+        bool wanted = strcmp(s->file_name, "bench.json") == 0 && (!op || strcmp(op, (*kind)->op) == 0);
+        for (const lab_case *source = (*kind)->cases; wanted && source->name; source++) {
+            if (!WGF_RESERVE(s->cases->items, s->cases->capacity, s->cases->count + 1))
+                return wgf_fail_memory(s->error);
+            s->cases->items[s->cases->count++] = *source;
+        }
     }
     return WGF_OK;
 }
@@ -144,7 +147,7 @@ static wgf_status add_folder(const search *s, const char *folder) {
 }
 
 static wgf_status add_operand(const search *s, const char *operand) {
-    if (lab_op_by_name(operand, NULL) || strcmp(operand, LAB_ENCODER_OP) == 0) return add_built_in(s, operand);
+    if (lab_op_by_name(operand, NULL) || lab_model_kind_of(operand)) return add_built_in(s, operand);
     if (wgf_is_folder(operand)) return add_folder(s, operand);
     if (wgf_is_file(operand) || strchr(operand, '/') || strstr(operand, ".json")) return add_file(s, operand);
     return cli_unknown_op("there is no operator, file or folder", operand, s->error);

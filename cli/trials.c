@@ -3,7 +3,7 @@
 #include "base/sizes.h"
 #include "cases.h"
 #include "device.h"
-#include "lab/encoder/bench.h"
+#include "lab/models/bench.h"
 #include "lab/op.h"
 #include "lab/stage.h"
 #include "report.h"
@@ -104,20 +104,20 @@ static wgf_status run_trial(job *j, lab_trial *trial, wgf_error *error) {
 }
 
 // A model holds several operators, so each choice is forced in all that it suits.
-static wgf_status run_encoder(job *j, const lab_case *source, wgf_error *error) {
+static wgf_status run_model(job *j, const lab_case *source, wgf_error *error) {
     for (size_t i = 0; i < j->knob_set_count; i++) {
         WGF_TRY(lab_context_status(j->context, cli_force_all(j->context, j->variant, j->knob_sets[i]), error));
-        lab_encoder_bench *bench = lab_encoder_bench_start(j->context, source);
+        lab_model_bench *bench = lab_model_bench_start(j->context, source);
         if (!bench) return wgf_fail_memory(error);
         wgf_status status = lab_context_status(j->context, wgf_wait(j->context), error);
-        lab_result *result = lab_encoder_bench_result(bench);
+        lab_result *result = &bench->result;
         result->choice.knobs = j->knob_sets[i];
         if (status != WGF_OK) {
             result->outcome = LAB_FAILED;
             result->why = *error;
         }
         cli_report_add(&j->report, result);
-        lab_encoder_bench_release(bench);
+        lab_model_bench_release(bench);
         if (status == WGF_DEVICE_LOST) return status;
     }
     return WGF_OK;
@@ -125,12 +125,12 @@ static wgf_status run_encoder(job *j, const lab_case *source, wgf_error *error) 
 
 // Runs cases from *next on, and moves it past them.
 static wgf_status run_group(job *j, size_t *next, wgf_error *error) {
-    if (lab_is_encoder_case(&j->cases.items[*next])) return run_encoder(j, &j->cases.items[(*next)++], error);
+    if (lab_model_kind_of(j->cases.items[*next].op)) return run_model(j, &j->cases.items[(*next)++], error);
     lab_trial *trials[GROUP_TRIALS] = {0};
     size_t count = 0;
     wgf_status status = WGF_OK;
     for (uint64_t bytes = 0; *next < j->cases.count && count < GROUP_TRIALS && bytes < GROUP_BYTES; count++) {
-        if (lab_is_encoder_case(&j->cases.items[*next])) break;
+        if (lab_model_kind_of(j->cases.items[*next].op)) break;
         trials[count] = create_trial(j, &j->cases.items[(*next)++], &j->cases.arena);
         if (!trials[count]) {
             status = wgf_fail_memory(error);

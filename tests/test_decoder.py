@@ -6,7 +6,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from tiny_decoder import GPT2, LAYERS, LLAMA, VOCAB, TinyGpt2, TinyLlama, settings_of
+from tiny_decoder import GPT2, LAYERS, LLAMA, VOCAB, TinyGpt2, TinyLlama
 
 F32, F16, E4M3FN = 1, 2, 13
 Q4_0, Q8_0 = 1, 3
@@ -34,7 +34,7 @@ def prompt(length, seed=0):
 @pytest.fixture(scope="session")
 def decode(driver):
     def decode(folder, settings, requests=(), device=None, **config):
-        job = {"settings": settings_of(settings), "config": SMALL | config, "device": device, "requests": requests}
+        job = {"settings": settings, "config": SMALL | config, "device": device, "requests": requests}
         return json.loads(driver("decode", folder, input=json.dumps(job)).stdout)
 
     return decode
@@ -345,3 +345,13 @@ def test_a_model_saved_by_transformers_gives_its_tokens(decode, torch_python, tm
     reply, scored = decode(tmp_path, json.loads((tmp_path / "config.json").read_text()), requests)["replies"]
     assert reply["ids"] == wanted["ids"]
     assert scored["scores"] == pytest.approx(wanted["scores"], abs=TOLERANCES[F32])
+
+
+# ---- The bench
+
+
+def test_the_bench_case_is_checked_and_timed(wgflash):
+    result = wgflash("bench", "generate", "--preset", "smoke", "--explain", "--json", sanitized=False)
+    (case,) = json.loads(result.stdout)["cases"]
+    assert case["status"] == "passed" and case["us"] > 0
+    assert "Memory: weights 60.8 MiB" in case["explanation"]  # 49152 x 576 and a layer's 3.54 million, in f16

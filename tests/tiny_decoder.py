@@ -1,6 +1,5 @@
 """Tiny random Llama, Qwen2 and GPT-2 models on disk, and their forward pass in float64."""
 
-import json
 import math
 
 import numpy as np
@@ -17,17 +16,6 @@ LLAMA = {
     "max_position_embeddings": POSITIONS,
 }
 GPT2 = {"n_embd": WIDTH, "n_inner": INNER, "n_head": HEADS, "n_layer": LAYERS, "n_positions": POSITIONS}
-
-
-def settings_of(config):
-    """A config as models.h takes it."""
-    settings = {}
-    for name, value in config.items():
-        if isinstance(value, dict):
-            settings |= settings_of({f"{name}.{member}": inner for member, inner in value.items()})
-        if value is not None:
-            settings[name] = json.dumps(value) if isinstance(value, dict | list) else value
-    return {name: int(value) if isinstance(value, bool) else value for name, value in settings.items()}
 
 
 def log_softmax(x):

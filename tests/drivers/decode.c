@@ -4,8 +4,7 @@
 // Beside its fields, a request may have "score", and "on_token": {N: ACTION}, which is done at its Nth token. An action
 // has any of "add" or "cancel", with a request's number, and "release". A request that is "held" waits to be added so.
 #include "expect.h"
-#include "formats/json.h"
-#include "formats/model_files.h"
+#include "formats/config.h"
 
 enum { MOST = 1024 };
 
@@ -119,17 +118,13 @@ static bool configure(json_t *job, wgf_decoder_config *config, json_t *report) {
     *config = *WGF_DECODER(GIVEN(dtype), GIVEN(weight_format), GIVEN(cache_dtype), GIVEN(context_length),
                            GIVEN(cache_tokens), GIVEN(max_sequences), GIVEN(batch_tokens));
 #undef GIVEN
-    wgf_setting settings[MOST];
-    size_t count = 0;
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(json_object_get(job, "settings"), name, value) {
-        EXPECT(count < MOST);
-        settings[count++] = (wgf_setting){name, json_string_value(value), json_number_value(value)};
-    }
-    char message[512];
-    wgf_status status = wgf_decoder_configure(config, settings, count, message, sizeof message);
-    if (status != WGF_OK) set_outcome(report, status, message);
+    wgf_error error;
+    wgf_settings settings = {0};
+    OK(wgf_settings_list(json_object_get(job, "settings"), &settings, &error));
+    wgf_status status =
+        wgf_decoder_configure(config, settings.items, settings.count, error.message, sizeof error.message);
+    wgf_settings_free(&settings);
+    if (status != WGF_OK) set_outcome(report, status, error.message);
     return status == WGF_OK;
 }
 
