@@ -33,9 +33,9 @@ def prompt(length, seed=0):
 
 @pytest.fixture(scope="session")
 def decode(driver):
-    def decode(folder, settings, requests=(), device=None, **config):
-        job = {"settings": settings, "config": SMALL | config, "device": device, "requests": requests}
-        return json.loads(driver("decode", folder, input=json.dumps(job)).stdout)
+    def decode(folder, settings, requests=(), job=None, env=None, **config):
+        job = {"settings": settings, "config": SMALL | config, "requests": requests, **(job or {})}
+        return json.loads(driver("decode", folder, input=json.dumps(job), env=env).stdout)
 
     return decode
 
@@ -108,10 +108,13 @@ def test_greedy_tokens_and_scores(serve, tmp_path, kind, changes, dtype):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("device", [{"without": 31, "default_limits": 1}, {"without": 4}])
-def test_lesser_devices(serve, llama, device):
+@pytest.mark.parametrize(
+    ("device", "env"),
+    [({"without": 31, "default_limits": 1}, {}), ({"binding_limit": 16384}, {"WGFLASH_RUNTIME": "wgpu"})],
+)
+def test_lesser_devices(serve, llama, device, env):
     requests = [{"prompt": prompt(n), "max_tokens": n} for n in (21, 3)] + [{"prompt": prompt(20), "score": 1}]
-    check(llama, requests, serve(llama, *requests, dtype=F16, device=device), F16)
+    check(llama, requests, serve(llama, *requests, dtype=F16, job={"device": device}, env=env), F16)
 
 
 def in_blocks(matrix, bits):
@@ -228,6 +231,12 @@ def test_a_callback_may_release_the_decoder(serve, llama, token):
     assert len(report["replies"][0]["ids"]) == token
 
 
+@pytest.mark.parametrize(("tokens", "format"), [(0, 0), (0, Q4_0), (2, 0)])
+def test_the_context_may_be_released_first(serve, llama, tokens, format):
+    report = serve(llama, *[{"prompt": [1]}] * 5, job={"leave_after": tokens}, weight_format=format)
+    assert [reply["message"] for reply in report["replies"]] == ["its list or context was released"] * 5
+
+
 # ---- Sampling
 
 
@@ -273,7 +282,7 @@ def test_scratch_grows_at_most_linearly(serve, tmp_path):
 
 
 def test_the_cache_keeps_within_a_binding(decode, llama):
-    report = decode(llama.folder, llama.config, device={"default_limits": 1}, cache_tokens=2**31)
+    report = decode(llama.folder, llama.config, job={"device": {"default_limits": 1}}, cache_tokens=2**31)
     assert report["cache_tokens"] == 2**27 / (32 * 4)
 
 

@@ -1,6 +1,7 @@
 // decode MODEL: runs the job on standard input through the decoder of models.h, and prints all that happened as JSON.
 //
 // A job has "settings" for wgf_decoder_configure, fields of the "config" and of the context's "device", and "requests".
+// With "leave_after", the context is released ahead of the decoder, once that many tokens have come.
 // Beside its fields, a request may have "score", and "on_token": {N: ACTION}, which is done at its Nth token. An action
 // has any of "add" or "cancel", with a request's number, and "release". A request that is "held" waits to be added so.
 #include "expect.h"
@@ -98,7 +99,8 @@ static void describe(json_t *report) {
     json_object_set_new(report, "device_bytes", json_real((double)wgf_context_stats(context)->buffer_bytes));
 }
 
-static void run_requests(const json_t *requests, json_t *report) {
+static void run_requests(const json_t *job, json_t *report) {
+    const json_t *requests = json_object_get(job, "requests");
     EXPECT(json_array_size(requests) <= sizeof replies / sizeof *replies);
     for (size_t i = 0; i < json_array_size(requests); i++) {
         replies[i].request = json_array_get(requests, i);
@@ -107,8 +109,15 @@ static void run_requests(const json_t *requests, json_t *report) {
         if (!count_in(replies[i].request, "held")) add(&replies[i]);
     }
     EXPECT(json_array_size(order) == 0);
-    OK(wgf_wait(context));
-    describe(report);
+    if (json_object_get(job, "leave_after")) {
+        while (json_array_size(order) < count_in(job, "leave_after"))
+            EXPECT(wgf_poll(context) == WGF_PENDING);
+        wgf_context_release(context);
+        context = NULL;
+    } else {
+        OK(wgf_wait(context));
+        describe(report);
+    }
     wgf_decoder_release(decoder);
 }
 
@@ -144,8 +153,8 @@ static void run_job(const char *folder, const json_t *job, const wgf_decoder_con
     wgf_model_weights_close(&weights);
     wgf_model_files_close(&files);
     set_outcome(report, status, status == WGF_OK ? "" : wgf_context_error(context));
-    if (status == WGF_OK) run_requests(json_object_get(job, "requests"), report);
-    EXPECT(wgf_context_stats(context)->bind_groups == 0);
+    if (status == WGF_OK) run_requests(job, report);
+    EXPECT(!context || wgf_context_stats(context)->bind_groups == 0);
     wgf_context_release(context);
 }
 
