@@ -214,6 +214,17 @@ def test_endings_and_counts(serve, llama):
     assert [reply["ending"] for reply in replies[:4]] == [MAX_TOKENS, STOP_ID, CONTEXT, CONTEXT]
 
 
+def test_a_token_is_handed_out_before_the_next_list_is_made(serve, llama):
+    first, second = serve(llama, {"prompt": prompt(5), "max_tokens": 2})["replies"][0]["made"]
+    assert first < second
+
+
+def test_a_step_that_nobody_waits_for_is_not_counted(serve, llama):
+    request = {"prompt": [1], "max_tokens": 9}
+    report = serve(llama, request | {"stop_ids": list(range(VOCAB))})
+    assert (report["prefill_tokens"], report["decode_tokens"], report["decode_seconds"]) == (1, 0, 0)
+
+
 def test_cancelling_frees_the_pages_and_spares_the_rest(serve, llama):
     actions = {2: {"cancel": 2}, 3: {"cancel": 0}}
     requests = [{"prompt": prompt(9, i), "max_tokens": 20} for i in range(4)]

@@ -131,13 +131,21 @@ static void accept_scores(wgf_decoder *decoder, const wgf_step *step) {
     if (step->rows->first + step->tokens == sequence->limit - 1) wgf_requests_end(decoder, sequence, WGF_OK, "");
 }
 
-static void accept_step(wgf_decoder *decoder, const wgf_step *step) {
+// A step whose requests have all ended is left out: the last one's user may have waited since for more to ask.
+static void time_step(wgf_decoder *decoder, const wgf_step *step) {
     wgf_decoder_info *info = &decoder->info;
-    double now = wgf_now();
-    *(step->has_prompt ? &info->prefill_seconds : &info->decode_seconds) +=
-        now - fmax(step->started, decoder->accepted_at);
-    decoder->accepted_at = now;
+    double since = fmax(step->started, decoder->accepted_at);
+    decoder->accepted_at = wgf_now();
+    bool is_wanted = false;
+    for (uint32_t row = 0; row < step->count; row++)
+        is_wanted |= step->sequences[row] != NULL;
+    if (!is_wanted) return;
+    *(step->has_prompt ? &info->prefill_seconds : &info->decode_seconds) += decoder->accepted_at - since;
     if (step->has_prompt) info->prefill_tokens += step->tokens;
+}
+
+static void accept_step(wgf_decoder *decoder, const wgf_step *step) {
+    time_step(decoder, step);
     for (uint32_t row = 0; row < step->count; row++) {
         if (!step->sequences[row] || step->sequences[row]->cancelled) continue;
         if (step->kind == WGF_PASS_SCORE) {
@@ -209,6 +217,8 @@ static wgf_status submit_steps(wgf_decoder *decoder, wgf_error *error) {
         wgf_causal_pass *pass = decoder->passes;
         while (pass->kind != step->kind || pass->max_tokens < step->tokens)
             pass++;
+        // Recording takes long, and would hold back the results of a step under way, and count as its time.
+        if (!pass->list && decoder->accepted < decoder->submitted) break;
         WGF_TRY(pass->list ? submit_step(decoder, step, pass, error) : prepare_pass(decoder, pass, error));
     }
     return WGF_OK;
