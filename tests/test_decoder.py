@@ -6,7 +6,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from tiny_decoder import GPT2, LAYERS, LLAMA, VOCAB, TinyGpt2, TinyLlama
+from tiny_decoder import GPT2, HEADS, LAYERS, LLAMA, VOCAB, TinyGpt2, TinyLlama
 
 F32, F16, E4M3FN = 1, 2, 13
 Q4_0, Q8_0 = 1, 3
@@ -92,8 +92,10 @@ def full(*values):
     [
         (TinyLlama, {"tie_word_embeddings": True, "rope_theta": 500.0, "rope_scaling": LLAMA3}, F32),
         (TinyLlama, {"rope_parameters": {"rope_type": "linear", "factor": 4, "rope_theta": 50}}, F32),
+        (TinyLlama, {"rope_parameters": LLAMA3, "rope_scaling": {"type": "linear", "factor": 4}}, F32),
         (TinyLlama, {"dtype": ml_dtypes.bfloat16}, F16),
         (TinyGpt2, {}, F32),
+        (TinyGpt2, {"n_head": None, "num_attention_heads": HEADS, "intermediate_size": 1}, F32),
         (TinyGpt2, {"prefix": "", "tie_word_embeddings": False}, F32),
         full(TinyLlama, WINDOW, F32),
         full(TinyLlama, WINDOW | {"layer_types": ["full_attention", "sliding_attention"]}, F16),
@@ -105,6 +107,23 @@ def test_greedy_tokens_and_scores(serve, tmp_path, kind, changes, dtype):
     model = kind(tmp_path, **changes)
     requests = [{"prompt": prompt(21), "max_tokens": 20}, {"prompt": prompt(40), "score": 1}]
     check(model, requests, serve(model, *requests, dtype=dtype), dtype)
+
+
+@pytest.mark.parametrize("saved", ["the head alone", "a copy", "another head"])
+def test_a_tied_head_is_read_as_transformers_5_reads_it(serve, llama, saved):
+    untied_bytes = sum(values.nbytes for values in llama.weights.values())
+    llama.config["tie_word_embeddings"] = True
+    head = llama.weights["lm_head.weight"]
+    if saved == "the head alone":
+        del llama.weights["embed_tokens.weight"]
+    if saved == "a copy":
+        llama.weights["embed_tokens.weight"] = head.copy()
+    llama.save()
+    llama.weights.setdefault("embed_tokens.weight", head)
+    requests = [{"prompt": [1], "max_tokens": 9}]
+    report = serve(llama, *requests)
+    check(llama, requests, report)
+    assert report["weight_bytes"] == untied_bytes - head.nbytes * (saved != "another head")
 
 
 @pytest.mark.full
@@ -326,6 +345,7 @@ def test_bad_requests_are_refused(serve, llama):
         ({"quantization_config": {"bits": 4}}, "quantization_config is set"),
         ({"num_key_value_heads": 3}, "num_attention_heads is 4, which num_key_value_heads, 3, does not divide"),
         ({"head_dim": 15}, "head_dim is 15"),
+        (WINDOW | {"sliding_window": None}, "use_sliding_window is true, but sliding_window is missing"),
         (WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}, "layer_types is ["),
         ({"model_type": "gpt2", "scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx is true"),
         ({"model_type": "gpt2", "scale_attn_weights": False}, "scale_attn_weights is false"),

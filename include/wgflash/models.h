@@ -112,7 +112,7 @@ typedef struct wgf_decoder_config {
     uint32_t inner_width;         // of the feed-forward block
     uint32_t activation;          // a wgf_activation
     float epsilon;                // of the norms. 0: 1e-5
-    uint32_t tied_head;           // 1: the logits come from the token embeddings
+    uint32_t tied_head;           // 1: the logits come from the token embeddings, unless lm_head differs from them
     uint32_t window, full_layers; // past the first full_layers, a token sees only the last `window`. 0: no window
 
     // For WGF_ARCHITECTURE_LLAMA alone.

@@ -133,6 +133,10 @@ static wgf_status read_rope(wgf_decoder_config *config, wgf_settings settings, c
     WGF_TRY(wgf_settings_choice(settings, names[has[TYPE] ? TYPE : OLD_TYPE], types, &type, error));
     WGF_TRY(wgf_settings_number(settings, names[THETA], 1, most_rope_base, &config->rope_base, error));
     WGF_TRY(refuse_partial_rotation(settings, names[PARTIAL], error));
+    if (wgf_settings_find(settings, object)) { // it replaces any scaling that was read before
+        config->rope_factor = 1;
+        config->rope_context = 0;
+    }
     if (type == PLAIN) return WGF_OK;
     for (int i = FACTOR; i <= (type == LINEAR ? FACTOR : CONTEXT); i++)
         if (!has[i]) return wgf_fail(error, WGF_INVALID, "%s is missing", names[i]);
@@ -157,6 +161,8 @@ static wgf_status read_window(wgf_decoder_config *config, wgf_settings settings,
     bool slides = false;
     WGF_TRY(wgf_settings_flag(settings, "use_sliding_window", &slides, error));
     if (slides) WGF_TRY(wgf_settings_size(settings, "sliding_window", INT32_MAX, &config->window, error));
+    if (slides && !config->window)
+        return wgf_fail(error, WGF_INVALID, "use_sliding_window is true, but sliding_window is missing");
     const wgf_setting *types = wgf_settings_find(settings, "layer_types");
     if (!types) {
         float full_layers = slides ? 28 : 0;
@@ -224,7 +230,9 @@ static wgf_status read_model(void *filled, wgf_settings settings, wgf_error *err
     size_t first = offsetof(wgf_decoder_config, architecture);
     memset((char *)config + first, 0, offsetof(wgf_decoder_config, dtype) - first);
     for (const struct size_field *size = size_fields; size < size_fields + WGF_COUNT(size_fields); size++) {
-        const char *name = type == GPT2 ? size->gpt2_setting : size->setting;
+        // GPT-2 also answers to the common names, but for that of the inner width.
+        bool has_common = wgf_settings_find(settings, size->setting) && size->defaults[GPT2];
+        const char *name = type == GPT2 && !has_common ? size->gpt2_setting : size->setting;
         *size_in(config, size) = size->defaults[type];
         WGF_TRY(wgf_settings_size(settings, name, size->most, size_in(config, size), error));
     }

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <wgflash/ops/encode_blocks.h>
 
 // Modules of the checkpoint that are stacked into one of ours. Each is [outputs, inputs]; a norm has no inputs.
@@ -73,6 +74,24 @@ static wgf_status load_table(const loader *l, const char *name, uint32_t rows, u
     return load_matrix(l, &(source){.parts = {{name, rows}}, .inputs = l->model->config.width}, format, table);
 }
 
+static bool is_copy(const wgf_weight *a, const wgf_weight *b) {
+    return a->data && b->data && a->bytes == b->bytes && memcmp(a->data, b->data, a->bytes) == 0;
+}
+
+// As in transformers 5: a tied table may be saved under either name, and two that differ are not tied after all.
+static wgf_status load_words_and_head(const loader *l) {
+    wgf_causal *model = l->model;
+    const wgf_decoder_config *config = &model->config;
+    bool is_llama = wgf_is_llama(config);
+    const wgf_weight *words = wgf_checkpoint_look(&l->checkpoint, is_llama ? "embed_tokens.weight" : "wte.weight");
+    const wgf_weight *head = wgf_checkpoint_look(&l->checkpoint, "lm_head.weight");
+    bool is_tied = config->tied_head && (!words || !head || is_copy(words, head));
+    const char *name = is_llama ? "embed_tokens" : "wte";
+    uint32_t format = wgf_causal_table_format(config);
+    WGF_TRY(load_table(l, is_tied && head && !words ? "lm_head" : name, config->vocab_size, format, &model->words));
+    return is_tied ? WGF_OK : load_table(l, "lm_head", config->vocab_size, format, &model->head);
+}
+
 static wgf_status load_affine(const loader *l, const source *from, wgf_affine *affine) {
     const wgf_decoder_config *config = &l->model->config;
     bool is_norm = from->inputs == 0;
@@ -120,9 +139,7 @@ wgf_status wgf_causal_load(wgf_causal *model, const wgf_weight *weights, size_t 
     const wgf_decoder_config *config = &model->config;
     bool is_llama = wgf_is_llama(config);
     loader l = {model, {weights, count, is_llama ? "model." : "transformer."}, "", error};
-    uint32_t format = wgf_causal_table_format(config);
-    WGF_TRY(load_table(&l, is_llama ? "embed_tokens" : "wte", config->vocab_size, format, &model->words));
-    if (!config->tied_head) WGF_TRY(load_table(&l, "lm_head", config->vocab_size, format, &model->head));
+    WGF_TRY(load_words_and_head(&l));
     if (!is_llama) WGF_TRY(load_table(&l, "wpe", config->max_positions, WGF_BLOCKS_NONE, &model->positions));
     source norm = {{{is_llama ? "norm" : "ln_f", config->width}}, .has_bias = !is_llama};
     WGF_TRY(load_affine(&l, &norm, &model->final_norm));

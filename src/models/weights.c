@@ -90,15 +90,18 @@ static wgf_status check(const wgf_weight *weight, uint32_t rows, uint32_t column
     return WGF_OK;
 }
 
+const wgf_weight *wgf_checkpoint_look(const wgf_checkpoint *checkpoint, const char *name) {
+    for (size_t i = 0; i < checkpoint->count; i++)
+        if (is_named(&checkpoint->weights[i], checkpoint->prefix, name)) return &checkpoint->weights[i];
+    return NULL;
+}
+
 wgf_status wgf_checkpoint_find(const wgf_checkpoint *checkpoint, const char *name, uint32_t rows, uint32_t columns,
                                const wgf_weight **weight, wgf_error *error) {
-    for (size_t i = 0; i < checkpoint->count; i++) {
-        *weight = &checkpoint->weights[i];
-        if (!is_named(*weight, checkpoint->prefix, name)) continue;
-        wgf_status status = check(*weight, rows, columns, error);
-        return status == WGF_OK ? WGF_OK : wgf_fail(error, status, "weight %s %s", (*weight)->name, error->message);
-    }
-    return wgf_fail(error, WGF_INVALID, "weight %s is missing", name);
+    *weight = wgf_checkpoint_look(checkpoint, name);
+    if (!*weight) return wgf_fail(error, WGF_INVALID, "weight %s is missing", name);
+    wgf_status status = check(*weight, rows, columns, error);
+    return status == WGF_OK ? WGF_OK : wgf_fail(error, status, "weight %s %s", (*weight)->name, error->message);
 }
 
 static wgf_status flush(upload *to, wgf_error *error) {

@@ -13,6 +13,9 @@ typedef struct wgf_checkpoint {
     const char *prefix; // that names may open with, when the model was saved with a head on it
 } wgf_checkpoint;
 
+// NULL if there is no such weight. It is not checked.
+const wgf_weight *wgf_checkpoint_look(const wgf_checkpoint *checkpoint, const char *name);
+
 enum { WGF_ANY_ROWS = UINT32_MAX };
 
 // Finds a floating-point matrix [rows, columns], or a vector [columns] if `rows` is 0.
