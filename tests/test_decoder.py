@@ -171,9 +171,10 @@ def test_fp8_cache(serve, tmp_path, model_type, element_bytes):
     assert report["cache_bytes"] == LAYERS * 256 * 32 * element_bytes
 
 
-def test_an_overflow_is_an_error_and_f32_avoids_it(serve, llama):
-    for name in ("gate", "up"):
-        llama.weights[f"layers.0.mlp.{name}_proj.weight"] *= 1000
+@pytest.mark.parametrize("factors", [{"mlp.gate": 1000, "mlp.up": 1000}, {"self_attn.v": 5e4}], ids=["mlp", "values"])
+def test_an_overflow_is_an_error_and_f32_avoids_it(serve, llama, factors):
+    for name, factor in factors.items():
+        llama.weights[f"layers.0.{name}_proj.weight"] *= factor
     llama.save()
     requests = [{"prompt": prompt(5), "max_tokens": 3}, {"prompt": prompt(5), "score": 1}]
     for reply in serve(llama, *requests, dtype=F16)["replies"]:

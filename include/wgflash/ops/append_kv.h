@@ -3,7 +3,8 @@
 //
 // A sequence's n new tokens are its last: they go to positions length - n to length - 1, where `length` is what
 // the page tensors tell attention. A token is not written if that is outside the sequence's room, or its entry of the
-// table names no page. The rest of the cache is left alone. A cache of f16 or narrower saturates.
+// table names no page. The rest of the cache is left alone. A cache of f16 or narrower saturates, but an infinity
+// that comes as f16 stays one in an unscaled cache of f16.
 #ifndef WGFLASH_OPS_APPEND_KV_H
 #define WGFLASH_OPS_APPEND_KV_H
 

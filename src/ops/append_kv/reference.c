@@ -108,10 +108,12 @@ static bool cached_head(const lab_inputs *inputs, const wgf_stored *s, lab_place
         h->scales[i] =
             wgf_append_kv_chooses_scales(s) ? choose_scale(s, h->values, i) : lab_scale_at(inputs, s, place, i);
     double most = s->dtype == WGF_F32 || s->dtype == WGF_BF16 || s->format ? INFINITY : lab_types[s->dtype].most;
+    const wgf_append_kv_desc *d = inputs->desc;
+    bool keeps_infinity = d->dtype == WGF_F16 && s->dtype == WGF_F16 && !s->scaling;
     for (uint32_t i = 0; i < s->channels; i++) {
         double value = h->values[i] / h->scales[i];
         h->slack[i] = h->slack[i] / fabs(h->scales[i]) + (s->scaling ? 6 * LAB_F32_ERROR * fabs(value) : 0);
-        h->values[i] = fabs(value) > most ? copysign(most, value) : value;
+        h->values[i] = fabs(value) > most && !(keeps_infinity && isinf(value)) ? copysign(most, value) : value;
         if (!isfinite(h->slack[i])) h->slack[i] = 0;
     }
     return true;
