@@ -214,6 +214,10 @@ static void add_prompts(queue *replies) {
 
 static void summarize(const queue *replies) {
     if (replies->added == 0) cli_message("warning: the input holds no prompt");
+    const wgf_text *unapplied = &replies->job->model.unapplied;
+    if (unapplied->length > 0)
+        cli_message("warning: wgflash does not apply the model's %s, so transformers may reply otherwise",
+                    wgf_text_string(unapplied));
     if (replies->out_of_context == 0) return;
     cli_message("warning: %" PRIu64 " of %" PRIu64 " replies ended because the context of %" PRIu32 " tokens was full",
                 replies->out_of_context, replies->added, replies->job->model.config.context_length);

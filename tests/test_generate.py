@@ -133,6 +133,14 @@ def test_sampling(generate, model):
         assert sample("--temperature", 2, *cut)[0] == [greedy(model, ids_of("a"), 6)] * 2
 
 
+def test_settings_that_are_not_applied_get_a_warning(generate, model):
+    neutral = {"repetition_penalty": 1.0, "num_beams": 1, "suppress_tokens": [], "bad_words_ids": None, "top_k": 20}
+    write(model, "generation_config.json", neutral)
+    assert "warning" not in generate(model, "--prompt", "a").stderr
+    write(model, "generation_config.json", neutral | {"repetition_penalty": 1.1, "suppress_tokens": [0]})
+    assert "not apply the model's repetition_penalty, suppress_tokens, so" in generate(model, "--prompt", "a").stderr
+
+
 def test_an_empty_prompt_starts_from_the_bos_token(generate, model):
     assert "the prompt is empty, and the model has no bos" in refusal(generate(model, "--prompt", "", check=False))
     write(model, "config.json", model.config | {"bos_token_id": IM_START})

@@ -1,5 +1,6 @@
 #include "formats/language_model.h"
 
+#include "base/array.h"
 #include "formats/config.h"
 
 #include <stdlib.h>
@@ -20,8 +21,24 @@ static wgf_status read_ids(const json_t *json, const char *name, wgf_ids *ids, w
     return WGF_OK;
 }
 
+static void list_unapplied(const json_t *json, wgf_text *names) {
+    static const struct {
+        const char *name;
+        double neutral; // a list counts as its length
+    } settings[] = {{"repetition_penalty", 1}, {"no_repeat_ngram_size", 0}, {"num_beams", 1},
+                    {"min_length", 0},         {"min_new_tokens", 0},       {"bad_words_ids", 0},
+                    {"sequence_bias", 0},      {"suppress_tokens", 0},      {"begin_suppress_tokens", 0}};
+    wgf_text_clear(names);
+    for (size_t i = 0; i < WGF_COUNT(settings); i++) {
+        const json_t *value = json_object_get(json, settings[i].name);
+        double amount = json_is_array(value) ? (double)json_array_size(value) : json_number_value(value);
+        if (!wgf_json_is_absent(value) && amount != settings[i].neutral) wgf_text_list(names, settings[i].name);
+    }
+}
+
 static wgf_status read_generation_config(json_t *json, void *user, wgf_error *error) {
     wgf_language_model *model = user;
+    list_unapplied(json, &model->unapplied);
     WGF_TRY(read_ids(json, "bos_token_id", &model->start_ids, error));
     return read_ids(json, "eos_token_id", &model->stop_ids, error);
 }
@@ -56,6 +73,7 @@ void wgf_language_model_close(wgf_language_model *model) {
     wgf_chat_close(model->chat);
     free(model->start_ids.items);
     free(model->stop_ids.items);
+    wgf_text_free(&model->unapplied);
 }
 
 // ---- Prompts

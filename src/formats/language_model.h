@@ -12,6 +12,7 @@ typedef struct wgf_language_model {
     wgf_chat *chat;           // NULL unless asked for
     wgf_ids start_ids;        // bos_token_id, if there is one
     wgf_ids stop_ids;         // eos_token_id
+    wgf_text unapplied;       // the names of its settings that change even a greedy reply in transformers
 } wgf_language_model;
 
 // Refuses what wgflash cannot run, without fetching any weights. Close `model` even after a failure.
