@@ -254,6 +254,25 @@ def test_cancelling_frees_the_pages_and_spares_the_rest(serve, llama):
     check(llama, requests[1::2], {"replies": report["replies"][1::2]})
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_random_stops_and_cancellations_leave_every_token_right(serve, llama, seed):
+    """Each frees pages and rows while a step that uses them is under way."""
+    random = np.random.default_rng(seed)
+    requests = [
+        {"prompt": prompt(length, i), "max_tokens": 1 + i % 19, "stop_ids": prompt(i % 25, seed)}
+        for i, length in enumerate(random.choice([1, 2, 15, 16, 17, 32, 33, 63, 64], 30).tolist())
+    ]
+    for i in range(0, 27, 4):
+        requests[i]["on_token"] = {1: {"cancel": i + int(random.integers(3))}}
+    replies = serve(llama, *requests)["replies"]
+    assert {reply["message"] for reply in replies} == {"", "the request was cancelled"}
+    assert {reply.get("ending") for reply in replies} >= {STOP_ID, MAX_TOKENS, CONTEXT}
+    for request, reply in zip(requests, replies, strict=True):
+        if reply["ids"]:
+            cut_short = request | {"max_tokens": len(reply["ids"])}
+            assert errors_of(llama, cut_short, reply | {"message": ""}).max() < TOLERANCES[F32]
+
+
 @pytest.mark.parametrize("token", [1, 3, 5])
 def test_a_callback_may_release_the_decoder(serve, llama, token):
     request = {"prompt": [1], "max_tokens": 5}
