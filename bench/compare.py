@@ -33,9 +33,9 @@ def run_peer(script: str) -> Report:
 
 
 def rate(case: Report) -> str:
-    if (case.get("tflops") or 0) >= 10:
-        return f"{case['tflops']:.1f} TFLOP/s"
-    return f"{case['gbps']:.0f} GB/s" if case.get("gbps") else ""
+    """Of arithmetic if there is much of it for each byte, and otherwise of memory."""
+    tflops, gbps = case.get("tflops") or 0, case.get("gbps") or 0
+    return f"{tflops:.1f} TFLOP/s" if 1000 * tflops > 50 * gbps else f"{gbps:.0f} GB/s"
 
 
 def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
@@ -43,7 +43,7 @@ def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
     for name in peers:
         header += [f"{name}, us", f"x {name}"]
     rows = [header, ["---"] * len(header)]
-    for case in ours["cases"]:
+    for case in sorted(ours["cases"], key=lambda case: case["name"]):
         row = [f"`{case['name']}`", case["variant"], f"{case['us']:.1f}", f"{case['spread']:.1%}", rate(case)]
         for peer in peers.values():
             us = peer["us"].get(case["name"])
