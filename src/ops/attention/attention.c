@@ -1,8 +1,6 @@
 // Attention's fields, slots and variants.
 #include "ops/attention/attention.h"
 
-#include "kernel/blocks.h"
-
 #define DESC wgf_attention_desc
 
 enum { MAX_HEAD_DIM = 256, MAX_HEADS = 1 << 20, MAX_QUERY_OFFSET = 1 << 30 };
@@ -30,8 +28,6 @@ static const wgf_field fields[] = {
     WGF_FLAG_FIELD(with_bias),
     WGF_FLAG_FIELD(with_lse),
     WGF_STRIDES_FIELD(q_strides),
-    WGF_STRIDES_FIELD(k_strides),
-    WGF_STRIDES_FIELD(v_strides),
     WGF_STRIDES_FIELD(out_strides),
     WGF_STRIDES_FIELD(bias_strides),
     WGF_STRIDES_FIELD(lse_strides),
@@ -48,37 +44,18 @@ static const wgf_field fields[] = {
     WGF_FLAG_FIELD(with_slopes),
     WGF_FLAG_FIELD(with_sinks),
     WGF_FLAG_FIELD(with_q_lengths),
-    WGF_FLAG_FIELD(with_kv_lengths),
-    WGF_ENUM_FIELD(paging, wgf_paging_names, 0, WGF_PAGING_INDEX_LIST),
-    WGF_ENUM_FIELD(cache_layout, wgf_cache_layout_names, 0, WGF_CACHE_VECTORIZED),
-    WGF_SIZE_FIELD(pages),
-    WGF_SIZE_FIELD(page_size),
-    WGF_SIZE_FIELD(max_pages),
-    WGF_FLAG_FIELD(with_last_page_lengths),
-    WGF_ENUM_FIELD(k_dtype, wgf_dtype_names, 0, WGF_E2M1),
-    WGF_ENUM_FIELD(v_dtype, wgf_dtype_names, 0, WGF_E2M1),
-    WGF_ENUM_FIELD(k_format, wgf_block_format_names, 0, WGF_BLOCKS_Q8_0),
-    WGF_ENUM_FIELD(v_format, wgf_block_format_names, 0, WGF_BLOCKS_Q8_0),
+    WGF_CACHE_FIELDS,
     WGF_ENUM_FIELD(out_dtype, wgf_dtype_names, 0, WGF_E5M2FNUZ),
     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(bias_dtype),
     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(qkv_bias_dtype),
     WGF_ENUM_FIELD(q_scaling, wgf_scales_names, 0, WGF_SCALES_MX_TOKENS),
-    WGF_ENUM_FIELD(k_scaling, wgf_scales_names, 0, WGF_SCALES_MX_TOKENS),
-    WGF_ENUM_FIELD(v_scaling, wgf_scales_names, 0, WGF_SCALES_MX_TOKENS),
     WGF_SIZE_FIELD(q_scale_tokens),
-    WGF_SIZE_FIELD(kv_scale_tokens),
     WGF_NONZERO_FLOAT_FIELD(out_scale),
     WGF_STRIDES_FIELD(visible_strides),
     WGF_STRIDES_FIELD(slopes_strides),
     WGF_STRIDES_FIELD(sinks_strides),
     WGF_STRIDES_FIELD(q_lengths_strides),
-    WGF_STRIDES_FIELD(kv_lengths_strides),
-    WGF_STRIDES_FIELD(page_table_strides),
-    WGF_STRIDES_FIELD(page_starts_strides),
-    WGF_STRIDES_FIELD(last_page_lengths_strides),
     WGF_STRIDES_FIELD(q_scales_strides),
-    WGF_STRIDES_FIELD(k_scales_strides),
-    WGF_STRIDES_FIELD(v_scales_strides),
     {0},
 };
 

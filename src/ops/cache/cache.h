@@ -2,12 +2,30 @@
 #ifndef WGF_OPS_CACHE_CACHE_H
 #define WGF_OPS_CACHE_CACHE_H
 
-#include "kernel/launch.h"
+#include "kernel/blocks.h"
 
 #include <wgflash/cache.h>
 
 // Indexed by their enums, and ended by NULL.
 extern const char *const wgf_paging_names[], *const wgf_cache_layout_names[], *const wgf_scales_names[];
+
+// The rows of a field table that describe a cache.
+// clang-format off
+#define WGF_CACHE_FIELDS \
+    WGF_ENUM_FIELD(paging, wgf_paging_names, 0, WGF_PAGING_INDEX_LIST), \
+    WGF_ENUM_FIELD(cache_layout, wgf_cache_layout_names, 0, WGF_CACHE_VECTORIZED), \
+    WGF_SIZE_FIELD(pages), WGF_SIZE_FIELD(page_size), WGF_SIZE_FIELD(max_pages), \
+    WGF_FLAG_FIELD(with_kv_lengths), WGF_FLAG_FIELD(with_last_page_lengths), \
+    WGF_ENUM_FIELD(k_dtype, wgf_dtype_names, 0, WGF_E2M1), WGF_ENUM_FIELD(v_dtype, wgf_dtype_names, 0, WGF_E2M1), \
+    WGF_ENUM_FIELD(k_format, wgf_block_format_names, 0, WGF_BLOCKS_Q8_0), \
+    WGF_ENUM_FIELD(v_format, wgf_block_format_names, 0, WGF_BLOCKS_Q8_0), \
+    WGF_ENUM_FIELD(k_scaling, wgf_scales_names, 0, WGF_SCALES_MX_TOKENS), \
+    WGF_ENUM_FIELD(v_scaling, wgf_scales_names, 0, WGF_SCALES_MX_TOKENS), WGF_SIZE_FIELD(kv_scale_tokens), \
+    WGF_STRIDES_FIELD(k_strides), WGF_STRIDES_FIELD(v_strides), WGF_STRIDES_FIELD(kv_lengths_strides), \
+    WGF_STRIDES_FIELD(page_table_strides), WGF_STRIDES_FIELD(page_starts_strides), \
+    WGF_STRIDES_FIELD(last_page_lengths_strides), \
+    WGF_STRIDES_FIELD(k_scales_strides), WGF_STRIDES_FIELD(v_scales_strides)
+// clang-format on
 
 // ---- Pages
 
