@@ -20,7 +20,7 @@ enum {
 
 typedef struct wgf_layer_norm_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of X, GAIN, BIAS, RESIDUAL and SUM
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of X and SUM
     uint32_t out_dtype; // 0: dtype
     uint32_t rows, columns;
     float epsilon; // 0: 1e-5
@@ -28,6 +28,8 @@ typedef struct wgf_layer_norm_desc {
     uint64_t x_strides[2], out_strides[2], residual_strides[2], sum_strides[2], gain_strides[1], bias_strides[1];
     uint32_t with_mean, with_inv_std_dev;
     uint64_t mean_strides[1], inv_std_dev_strides[1];
+    uint32_t residual_dtype; // 0: dtype
+    uint32_t gain_dtype;     // of GAIN and BIAS. 0: dtype
 } wgf_layer_norm_desc;
 
 #define WGF_LAYER_NORM(...)                                                                                            \

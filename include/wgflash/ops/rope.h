@@ -48,6 +48,10 @@ typedef struct wgf_rope_desc {
     uint32_t original_context;
 
     uint64_t x_strides[4], out_strides[4], positions_strides[2], factors_strides[1], cos_strides[3], sin_strides[3];
+
+    uint32_t
+        backward; // 1: turn by -t, which gives the gradient: X is then that of the output, and OUT that of the input
+    uint32_t reserved; // 0
 } wgf_rope_desc;
 
 #define WGF_ROPE(...) (&(wgf_rope_desc){.base = {sizeof(wgf_rope_desc), WGF_OP_ROPE}, __VA_ARGS__}.base)
