@@ -3,6 +3,9 @@
 // For a few rows, where a dispatch costs more than its arithmetic, A can be made on the way in. Only the variant `rows`
 // does so, which is slow for many. With a gain, A is first put through rms_norm. With a gate, activation(A) * GATE
 // takes the place of A, and the sum has no activation.
+//
+// For training, SUM receives A B + bias, and a later product can end with the activation's slope at that sum:
+// out = (A B + bias) * activation'(SAVED_SUM) + residual. docs/operators/training.md has the recipe for every gradient.
 #ifndef WGFLASH_OPS_MATMUL_H
 #define WGFLASH_OPS_MATMUL_H
 
@@ -27,6 +30,9 @@ enum {
     WGF_MATMUL_BLOCK_INDICES,
     WGF_MATMUL_GAIN, // f32 [k]. With it, A is f32 too, whatever dtype is
     WGF_MATMUL_GATE, // of A's shape and type, and with its outer stride
+    // Both of OUT's shape and type, and with its strides. Neither goes with a gate.
+    WGF_MATMUL_SUM,       // an output: what the activation was given
+    WGF_MATMUL_SAVED_SUM, // OUT may take its place
 };
 
 typedef enum wgf_activation {
@@ -40,7 +46,7 @@ typedef enum wgf_activation {
 
 typedef struct wgf_matmul_desc {
     wgf_desc base;
-    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of A, BIAS, SCALES, and B unless that is quantized
+    uint32_t dtype;     // WGF_F32, WGF_F16 or WGF_BF16, of A, SCALES, and B unless that is quantized
     uint32_t out_dtype; // 0: dtype
     uint32_t batch;     // 0: one product; WGF_EMPTY: none. To share an operand, make its first stride WGF_BROADCAST
     uint32_t m, n, k;   // any may be 0
@@ -61,6 +67,9 @@ typedef struct wgf_matmul_desc {
     float epsilon;                 // with a gain. 0: 1e-5
     uint32_t with_gain, with_gate; // one at most
     uint64_t gain_strides[1], gate_strides[3];
+    uint32_t with_sum, with_saved_sum; // one at most
+    uint32_t bias_dtype;               // 0: dtype
+    uint32_t reserved;                 // 0
 } wgf_matmul_desc;
 
 #define WGF_MATMUL(...) (&(wgf_matmul_desc){.base = {sizeof(wgf_matmul_desc), WGF_OP_MATMUL}, __VA_ARGS__}.base)
