@@ -21,6 +21,7 @@ typedef struct wgf_problem {
     wgf_tensor stored[WGF_MAX_SLOTS];  // by slot, as the operator's public header gives them
     wgf_tensor tensors[WGF_MAX_SLOTS]; // by slot, as kernels see them: unpacked, and with axes in one order
     wgf_axis axes[WGF_MAX_AXES];       // numbered by the operator, from 1. Pieces step through the last one fastest
+    uint32_t added_to;                 // bits of the output slots that are added to, and so read as well
 } wgf_problem;
 
 // Checks `desc`, which is of operator `op`. Free the problem after success only.

@@ -165,6 +165,10 @@ bool lab_call_reads(const lab_call *call, uint32_t slot) {
     return call->problem.stored[slot].dtype && !call->op->core->slots[slot].output;
 }
 
+bool lab_call_adds_to(const lab_call *call, uint32_t slot) {
+    return lab_call_writes(call, slot) && (call->problem.added_to >> slot & 1);
+}
+
 bool lab_call_writes(const lab_call *call, uint32_t slot) {
     return call->problem.stored[slot].dtype && call->op->core->slots[slot].output;
 }

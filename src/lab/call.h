@@ -44,6 +44,7 @@ const char *lab_call_name(const lab_call *call, uint32_t slot);
 
 // Whether the slot is in use, and which way.
 bool lab_call_reads(const lab_call *call, uint32_t slot);
+bool lab_call_adds_to(const lab_call *call, uint32_t slot);
 bool lab_call_writes(const lab_call *call, uint32_t slot);
 
 // A slot's tensor as the case lists its values: dense, with one slice along each broadcast axis.

@@ -1,11 +1,20 @@
 #include "lab/inputs.h"
 
+#include "base/array.h"
 #include "base/sizes.h"
 
 #include <stdlib.h>
 
 // A short cycle is written out many times over, so that uploads copy it in long runs.
 enum { LEAST_PERIOD = 4096 };
+
+// What a slot holds before a run; NULL if that is poison.
+static const lab_data *data_before(const lab_call *call, uint32_t slot) {
+    static const double values[] = {1, 2, 3, 4, 5, 6, 7};
+    static const lab_data earlier_sums = {.kind = LAB_CYCLE, .values = values, .value_count = WGF_COUNT(values)};
+    if (lab_call_adds_to(call, slot)) return &earlier_sums;
+    return lab_call_reads(call, slot) ? &call->given[slot]->data : NULL;
+}
 
 static uint64_t choose_period(const lab_data *data, const wgf_tensor *dense) {
     uint64_t count = wgf_tensor_elements(dense), period = lab_data_period(data, count);
@@ -21,9 +30,10 @@ static uint64_t count_values(const wgf_tensor *dense, uint64_t period) {
 uint64_t lab_inputs_bytes(const lab_call *call) {
     uint64_t bytes = 0;
     for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
-        if (!lab_call_reads(call, slot)) continue;
+        const lab_data *data = data_before(call, slot);
+        if (!data) continue;
         wgf_tensor dense = lab_call_dense(call, slot);
-        uint64_t count = count_values(&dense, choose_period(&call->given[slot]->data, &dense));
+        uint64_t count = count_values(&dense, choose_period(data, &dense));
         bytes = wgf_add_sat(bytes, wgf_mul_sat(count, sizeof(double) + wgf_dtype_bytes(dense.dtype)));
     }
     return bytes;
@@ -50,7 +60,8 @@ wgf_status lab_inputs_init(lab_inputs *inputs, const lab_call *call, wgf_error *
     *inputs = (lab_inputs){.desc = call->problem.desc};
     for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
         inputs->slots[slot].dense = lab_call_dense(call, slot);
-        if (lab_call_reads(call, slot)) WGF_TRY(make_values(&inputs->slots[slot], &call->given[slot]->data, error));
+        const lab_data *data = data_before(call, slot);
+        if (data) WGF_TRY(make_values(&inputs->slots[slot], data, error));
     }
     return WGF_OK;
 }

@@ -132,7 +132,7 @@ void lab_paint(const lab_layout *layout, const lab_inputs *inputs, lab_range ran
         poison[i] = (uint16_t)(0x7F80 + (i * (range.buffer + 1) + range.buffer) % POISON_PERIOD);
     repeat(bytes, range.size, poison, sizeof poison, range.first);
     for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
-        if (lab_call_reads(layout->call, slot) && layout->tensors[slot].buffer == range.buffer) {
+        if (inputs->slots[slot].bytes && layout->tensors[slot].buffer == range.buffer) {
             paint_input(layout, slot, &inputs->slots[slot], range, bytes);
         }
     }
