@@ -1,6 +1,8 @@
-"""Random cases for rope."""
+"""Random cases for rope, and its gradient."""
 
+import numpy as np
 from case_files import blank, normal
+from differences import Gradient
 from random_cases import chance, size
 
 
@@ -27,6 +29,7 @@ def rope(rng, dtype):
             attrs |= {"ext_factor": rng.choice([0.5, 1]), "original_context": 4096, "attn_factor": 1.5}
         if chance(rng):
             inputs["factors"] = {**blank(pairs), "data": {"kind": "linspace", "start": 0.3, "end": 32}}
+    attrs["backward"] = rng.randint(0, 1)
     return inputs, {"out": blank(*shape, dtype=dtype)}, attrs
 
 
@@ -36,4 +39,23 @@ SIZES = {"dtype": 2, "tokens": 20000, "heads": 32, "head_dim": 128, "with_positi
 PROBLEMS = [
     {"op": "rope", "desc": {**SIZES, "with_factors": 1, "rotary_dim": 50}},
     {"op": "rope", "desc": {**SIZES, "with_cos": 1, "table_rows": 99, "pairing": 1, "rotary_dim": 64}},
+]
+
+
+def gradient(name, others, **attrs):
+    shape = 2, 3, 2, 8
+
+    def backward(tensors, reference):
+        inputs = {"x": tensors["d_out"], **{key: tensors[key] for key in others}}
+        return {"d_x": reference("rope", inputs, {"out": shape}, {**attrs, "backward": 1})["out"]}
+
+    return Gradient("rope", {"x": shape, **others}, {"out": shape}, ["x"], attrs, backward=backward, name=name)
+
+
+GRADIENTS = [
+    gradient("interleaved", {}, pairing="interleaved"),
+    gradient(
+        "yarn", {"positions": np.array([[5, 0, 900], [1, 2, 3]])}, ext_factor=1, original_context=64, freq_scale=0.25
+    ),
+    gradient("tables", {"cos": (1, 3, 3), "sin": (1, 3, 3)}, rotary_dim=6),
 ]

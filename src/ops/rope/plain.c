@@ -62,6 +62,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "table_rows", d->table_rows);
     wgf_launch_u32(launch, "first_row", job->problem->axes[WGF_ROPE_AXIS_TABLE_ROWS].first);
     wgf_launch_u32(launch, "own_rows", job->problem->axes[WGF_ROPE_AXIS_TABLE_ROWS].count);
+    wgf_launch_f32(launch, "direction", d->backward ? -1 : 1);
     wgf_launch_f32(launch, "gain",
                    (float)(d->attn_factor * (d->ext_factor != 0 ? 1 - 0.1 * log((double)d->freq_scale) : 1)));
 }

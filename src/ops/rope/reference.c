@@ -44,6 +44,7 @@ bool lab_rope_reference(const lab_inputs *inputs, const lab_row *row) {
         bool interleaved = desc->pairing == WGF_PAIRING_INTERLEAVED;
         uint32_t a = interleaved ? 2 * k : k, b = interleaved ? a + 1 : a + desc->rotary_dim / 2;
         rotation r = desc->with_cos ? looked_up(inputs, batch, position, k) : computed(inputs, position, k);
+        if (desc->backward) r.sin = -r.sin;
         row->want[a] = x[a] * r.cos - x[b] * r.sin;
         row->want[b] = x[a] * r.sin + x[b] * r.cos;
         // Two units for a cosine or sine, one for its gain and one for the product; and float64's own error in the

@@ -39,6 +39,8 @@ static const wgf_field fields[] = {
     WGF_STRIDES_FIELD(factors_strides),
     WGF_STRIDES_FIELD(cos_strides),
     WGF_STRIDES_FIELD(sin_strides),
+    WGF_FLAG_FIELD(backward),
+    WGF_RANGE_FIELD(reserved, 0, 0),
     {0},
 };
 
