@@ -43,6 +43,10 @@ enum {
     WGF_ATTENTION_Q_SCALES,
     WGF_ATTENTION_K_SCALES,
     WGF_ATTENTION_V_SCALES,
+
+    WGF_ATTENTION_RANDOM,        // i32 [4], with dropout, read at each run: the seed's two words, then the offset's
+    WGF_ATTENTION_DROPOUT_BYTES, // u8, of BIAS's shape: an output that receives dropout's random bytes
+    // attention_backward.h has the next six.
 };
 
 // A query's diagonal is the key at its own position: the last that a causal mask shows it, and the middle of its window
@@ -117,6 +121,17 @@ typedef struct wgf_attention_desc {
     uint64_t visible_strides[4], slopes_strides[2], sinks_strides[1], q_lengths_strides[1], kv_lengths_strides[1];
     uint64_t page_table_strides[2], page_starts_strides[1], last_page_lengths_strides[1];
     uint64_t q_scales_strides[4], k_scales_strides[4], v_scales_strides[4];
+
+    // The weights go through dropout.h's operator, as a tensor of BIAS's shape. The log-sum-exp is not affected.
+    float dropout;          // the probability, from 0 up to, but not including, 1
+    uint32_t random_offset; // added to RANDOM's offset. A run uses 64 * sequences * heads offsets
+    uint32_t with_dropout_bytes;
+    uint32_t reserved; // 0
+    uint64_t dropout_bytes_strides[4], random_strides[1];
+
+    // For attention_backward.h. The forward pass ignores them, so one desc can serve both.
+    uint32_t with_d_bias, with_d_sinks;
+    uint64_t d_out_strides[4], d_q_strides[4], d_k_strides[4], d_v_strides[4], d_bias_strides[4], d_sinks_strides[1];
 } wgf_attention_desc;
 
 #define WGF_ATTENTION(...)                                                                                             \
