@@ -46,7 +46,7 @@ def test_every_pair_of_options(check, variant, share):
     check(variant, all_pairs(variant)[share::SHARES])
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [pytest.param(v, marks=FULL if v in ("matrix", "plain") else []) for v in VARIANTS])
 def test_a_sample_of_the_pairs(check, variant):
     """Large heads take a software adapter long to compile."""
     check(variant, [choice for choice in all_pairs(variant) if max(choice["sizes"]) <= 48][:3])

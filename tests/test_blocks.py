@@ -10,7 +10,7 @@ from case_files import blank, case, normal, refusal, rows, stated, write_cases
 from family_blocks import CODE_BITS, ENCODED, FORMATS, GGML, random_blocks, random_bytes, weights
 from random_cases import random_case
 from safetensors.numpy import load_file, save_file
-from test_kernels import FULL, MATRIX_SETUPS, SETUPS
+from test_kernels import FULL, MATRIX_SETUPS, SETUPS, only_if
 
 check = test_kernels.check  # a fixture
 NBITS = "com.microsoft.MatMulNBits"
@@ -138,7 +138,7 @@ def test_weights_outside_f16_survive_the_matrix_units(check, tmp_path, name, sca
     assert check(path, "matrix", "dawn", skips=[]) == 1
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [only_if(variant == "rows", variant) for variant in VARIANTS])
 def test_matmul_nbits(check, variant):
     assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits,no_k,padding,g_idx") >= 4
 
@@ -149,7 +149,7 @@ def test_quantized_matmul_gives_the_same_bits_100_times(check, tmp_path, variant
     assert check(write_cases(tmp_path, "matmul", repeated), variant, "dawn", skips=[]) == 1
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [only_if(variant == "tiled", variant) for variant in VARIANTS])
 def test_two_batch_axes_and_a_transposed_a_that_is_cut_along_k(check, tmp_path, variant):
     """One row of this A spans more than a binding, and the pieces of k end within blocks."""
     inputs, attrs = weights(random.Random(0), "uint4", "float16", 3, 16, 300, block_size=128, zero_points="packed")
@@ -187,7 +187,9 @@ def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 8))])
-@pytest.mark.parametrize(("op", "variant"), [*(("matmul", variant) for variant in VARIANTS), ("gather", "plain")])
+@pytest.mark.parametrize(
+    ("op", "variant"), [*(only_if(v == "tiled", "matmul", v) for v in VARIANTS), ("gather", "plain")]
+)
 def test_random_cases(check, tmp_path, op, variant, seed):
     """With a limit on bindings that cuts the larger ones into pieces."""
     rng = random.Random(f"{op} {variant} {seed}")

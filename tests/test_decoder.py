@@ -410,6 +410,7 @@ def test_a_model_saved_by_transformers_gives_its_tokens(decode, torch_python, tm
 # ---- The bench
 
 
+@pytest.mark.full
 def test_the_bench_case_is_checked_and_timed(wgflash):
     result = wgflash("bench", "generate", "--preset", "smoke", "--explain", "--json", sanitized=False)
     (case,) = json.loads(result.stdout)["cases"]

@@ -106,7 +106,11 @@ def test_other_shapes_and_activations(embed, tmp_path, config, dtype):
     assert_close(embed(model, "--json", "--dtype", dtype), model.embed(TEXTS), dtype)
 
 
-@pytest.mark.parametrize("options", [("--runtime", "wgpu"), ("--without", "all", "--limits", "default")], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [pytest.param(("--runtime", "wgpu"), marks=pytest.mark.full), ("--without", "all", "--limits", "default")],
+    ids=str,
+)
 def test_other_devices(embed, model, options):
     assert_close(embed(model, "--json", *options), model.embed(TEXTS))
 

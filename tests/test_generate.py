@@ -319,7 +319,10 @@ def test_a_model_is_refused_before_its_weights_are_needed(generate, model, file,
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("name", "prompt", "reply"),
-    [(SMOLLM2, "The capital of France is", " Paris."), (DISTILGPT2, "The President of the United", " States,")],
+    [
+        (SMOLLM2, "The capital of France is", " Paris."),
+        pytest.param(DISTILGPT2, "The President of the United", " States,", marks=pytest.mark.full),
+    ],
 )
 def test_published_models(wgflash, name, prompt, reply):
     assert wgflash("generate", name, "--prompt", prompt, "--max-tokens", 2).stdout == f"{reply}\n"

@@ -1,9 +1,12 @@
 """Every variant of every operator against the float64 reference, through `wgflash check`.
 
-Compiling shaders is what takes the time. So `make test` runs all the built-in cases on the first set-up, and on each
-other one those that stand for a kind of fault, with a share of the rest; `make test-all` runs them all everywhere.
+Compiling shaders is what takes the time. So `make test` runs each built-in case on one of its operator's variants, and
+those that stand for a kind of fault on them all, with a few again on the barest device; `make test-all` runs every case
+on every variant and set-up.
 """
 
+import functools
+import itertools
 import json
 import os
 import random
@@ -37,6 +40,8 @@ SETUPS = {
 }
 MATRIX_SETUPS = ["dawn", "dawn, checked"]
 FAULTS = ["ragged", "d40", "every_option", "odd_offsets", "adjacent_odd_sizes", "one_query_4096_keys", "in_place"]
+# Words in the names of further cases that no variant is spared.
+SHARED_FAULTS = ["d72", "lengths_1_and_4", "sums_in_f32", "before_f16", "no_visible_key", "over_65535", "100_times"]
 
 # The only reasons for which a case may be skipped.
 EXPECTED_SKIPS = ["it multiplies in f16", "it takes no gain or gate", "cannot be split", "needs a binding beyond"]
@@ -44,9 +49,9 @@ EXPECTED_SKIPS = ["it multiplies in f16", "it takes no gain or gate", "cannot be
 
 @pytest.fixture
 def check(request, wgflash, device_info):
-    """Runs `check`, requires that nothing fails, and returns how many cases passed."""
+    """Runs `check`, requires that nothing fails, and returns how many cases passed. `skipped` gathers the others."""
 
-    def check(operand, variant, setup, *options, skips=EXPECTED_SKIPS[:2]):
+    def check(operand, variant, setup, *options, skips=EXPECTED_SKIPS[:2], skipped=None):
         if variant == "matrix" or (setup.startswith("dawn") and device_info["runtime"] != "dawn"):
             request.getfixturevalue("needs_matrix")
         forced = ["--variant", variant] if variant else []
@@ -57,13 +62,46 @@ def check(request, wgflash, device_info):
             is_excused = row["status"] == "skipped" and any(reason in row["message"] for reason in skips)
             assert row["status"] == "passed" or is_excused, row
             assert row["variant"] == variant or not variant
+            if is_excused and skipped is not None:
+                skipped.append(row["name"])
         return sum(row["status"] == "passed" for row in results)
 
     return check
 
 
+@functools.cache
+def cases_of(op):
+    return json.loads((ROOT / "src" / "ops" / op / "test.json").read_text())["cases"]
+
+
 def case_names(op):
-    return [case["name"] for case in json.loads((ROOT / "src" / "ops" / op / "test.json").read_text())["cases"]]
+    return [case["name"] for case in cases_of(op)]
+
+
+def kind_of(case):
+    """Cases of one kind mostly share their shaders, so all but the first cost little."""
+    tensors = {**case["inputs"], **case["outputs"]}
+    layout = {name: (tensor["dtype"], tensor["shape"][-1:]) for name, tensor in tensors.items()}
+    return json.dumps([layout, case.get("attrs"), case.get("wgflash", {}).get("places")], sort_keys=True)
+
+
+def dealt_names(op, variant):
+    """Deals the kinds of cases out to the operator's variants in turn. A kind with a fault in it goes to them all."""
+    kinds = {}
+    for case in cases_of(op):
+        kinds.setdefault(kind_of(case), []).append(case)
+    turns = itertools.cycle(name for owner, name in VARIANTS if owner == op)
+    names = []
+    for cases in kinds.values():
+        is_fault = any(c["name"] in FAULTS or any(word in c["name"] for word in SHARED_FAULTS) for c in cases)
+        if is_fault or variant == next(turns):
+            names += [case["name"] for case in cases]
+    return names
+
+
+def only_if(is_quick, *values):
+    """Parameters that `make test` takes only if `is_quick`."""
+    return pytest.param(*values, marks=[] if is_quick else FULL)
 
 
 def on_setups(*setups):
@@ -75,11 +113,18 @@ def on_setups(*setups):
     ]
 
 
+@pytest.mark.parametrize(("op", "variant"), VARIANTS)
+def test_dealt_cases(check, op, variant):
+    """What the variant cannot take goes to the planner's choice."""
+    names, skipped = dealt_names(op, variant), []
+    assert check(op, variant, "dawn", "--filter", ",".join(names), skipped=skipped) >= max(1, len(names) // 2)
+    if skipped:
+        assert check(op, None, "dawn", "--filter", ",".join(skipped)) == len(skipped)
+
+
+@FULL
 @pytest.mark.parametrize("quarter", range(4))  # so that several workers can share an operator
-@pytest.mark.parametrize(
-    ("op", "variant", "setup"),
-    [*on_setups("dawn"), *(pytest.param(*row, marks=FULL) for row in on_setups(*list(SETUPS)[1:]))],
-)
+@pytest.mark.parametrize(("op", "variant", "setup"), on_setups(*SETUPS))
 def test_built_in_cases(check, op, variant, setup, quarter):
     names = case_names(op)
     names = names[quarter * len(names) // 4 : (quarter + 1) * len(names) // 4]
@@ -89,8 +134,10 @@ def test_built_in_cases(check, op, variant, setup, quarter):
 @pytest.mark.parametrize(
     ("op", "variant", "setup"),
     [
-        *on_setups("wgpu", "dawn, bare", "wgpu, bare"),
-        *((op, "matrix", "dawn, checked") for op in ("attention", "matmul")),
+        *(only_if(row[1] != "tiled", *row) for row in on_setups("wgpu, bare")),
+        *(only_if(row[:2] in [("softmax", "teams"), ("matmul", "tiled")], *row) for row in on_setups("wgpu")),
+        *(only_if(row[:2] == ("attention", "tiled"), *row) for row in on_setups("dawn, bare")),
+        *(only_if(op == "matmul", op, "matrix", "dawn, checked") for op in ("attention", "matmul")),
     ],
 )
 def test_faults_and_a_share_of_the_cases(check, op, variant, setup):
@@ -107,7 +154,7 @@ def test_specialists(check, op, variant, setup):
     assert check(op, variant, setup, "--filter", SPECIALISTS[op, variant], skips=[]) >= 4
 
 
-@pytest.mark.parametrize("variant", ["matrix", "tiled", pytest.param("plain", marks=FULL)])
+@pytest.mark.parametrize("variant", [only_if(name == "tiled", name) for name in ("matrix", "tiled", "plain")])
 def test_packed_multi_head_attention(check, variant):
     assert check(PACKED_MHA, variant, "dawn") > 0
 
@@ -118,8 +165,8 @@ def random_file(folder, op, variant, seed, count):
     return write_cases(folder, op, *(random_case(rng, op, f"seed {seed}, case {i}", dtype) for i in range(count)))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 8))])
-@pytest.mark.parametrize(("op", "variant"), VARIANTS)
+@pytest.mark.parametrize("seed", [only_if(seed == 0, seed) for seed in range(8)])
+@pytest.mark.parametrize(("op", "variant"), [only_if(row[1] == "matrix" or row[0] == "pool", *row) for row in VARIANTS])
 def test_random_cases(check, tmp_path, op, variant, seed):
     setups = MATRIX_SETUPS if variant == "matrix" else list(SETUPS)
     setup = random.Random(f"{op} {variant} {seed}").choice(setups)
@@ -127,8 +174,8 @@ def test_random_cases(check, tmp_path, op, variant, seed):
     assert check(random_file(tmp_path, op, variant, seed, 4), variant, setup, skips=skips) >= 3
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 4))])
-@pytest.mark.parametrize(("op", "variant"), [row for row in VARIANTS if row[0] != "pool"])
+@pytest.mark.parametrize("seed", [only_if(seed == 0, seed) for seed in range(4)])
+@pytest.mark.parametrize(("op", "variant"), [only_if(row[1] != "matrix", *row) for row in VARIANTS if row[0] != "pool"])
 def test_random_cases_in_pieces(check, tmp_path, op, variant, seed):
     """A tiny limit on bindings cuts small problems along every axis."""
     path = random_file(tmp_path, op, variant, f"{seed} in pieces", 5 if op == "attention" else 3)
@@ -160,7 +207,7 @@ def test_tensors_larger_than_a_default_binding(check, setup):
     ("op", "variant", "knobs", "names"),
     [
         ("attention", "matrix", "band=16,partners=2,keys=16,bands=2", "maxima_grow,causal_more_queries"),
-        ("attention", "matrix", "band=8,partners=2,keys=32", "maxima_grow,causal_more_queries"),
+        pytest.param("attention", "matrix", "band=8,partners=2,keys=32", "maxima_grow,causal_more_queries", marks=FULL),
         ("attention", "tiled", "keys=8,buffers=1,team=8", "maxima_grow,causal_more_queries"),
         ("attention", "tiled", "keys=8,team=16,threads=256", "maxima_grow,causal_more_queries"),
         ("matmul", "matrix", "tile_m=64,subgroups_m=4,depth=32,teams=2", "several_tiles,ragged_linear"),

@@ -149,6 +149,7 @@ def test_the_published_cases(wgflash):
 
 
 @needs_published
+@pytest.mark.full
 @pytest.mark.heavy
 def test_the_published_benchmarks_run(wgflash):
     results = rows(wgflash("bench", PUBLISHED, "--preset", "smoke", "--filter", "plus3", "--json"))

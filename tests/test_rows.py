@@ -19,6 +19,7 @@ def test_standard_names(wgflash, name):
 
 
 @pytest.mark.skipif(not PUBLISHED.exists(), reason="the published cases are not beside this checkout")
+@pytest.mark.full
 def test_the_published_softmax_benchmarks_run(wgflash):
     names = "softmax-f32-4096x128-max-negative,online_stream_axis33_f16"
     timed = rows(wgflash("bench", PUBLISHED, "--json", "--filter", names))
