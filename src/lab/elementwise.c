@@ -37,3 +37,27 @@ double lab_activation_error(uint32_t activation, double x, double error) {
     // The others are x times a gate from 0 to 1, which takes several operations. Their slope stays below 1.13.
     return 1.13 * error + 4 * LAB_F32_ERROR * fabs(x);
 }
+
+// Of x * sigmoid(u), where u has the derivative `rate`.
+static double gated_slope(double x, double u, double rate) {
+    return (1 + x * rate / (1 + exp(u))) / (1 + exp(-u));
+}
+
+double lab_slope(uint32_t activation, double x) {
+    const double gain = 2 * sqrt(2 / M_PI), cubic = 0.044715;
+    switch (activation) {
+    case WGF_ACTIVATION_RELU: return isnan(x) ? x : x > 0;
+    case WGF_ACTIVATION_GELU: return erfc(-x / sqrt(2)) / 2 + x * exp(-x * x / 2) / sqrt(2 * M_PI);
+    case WGF_ACTIVATION_GELU_TANH:
+        return gated_slope(x, gain * x * (1 + cubic * x * x), gain * (1 + 3 * cubic * x * x));
+    case WGF_ACTIVATION_SILU: return gated_slope(x, x, 1);
+    case WGF_ACTIVATION_RELU_SQUARED: return x < 0 ? 0 : 2 * x;
+    default: return 1;
+    }
+}
+
+double lab_slope_error(uint32_t activation) {
+    bool is_exact = activation == WGF_ACTIVATION_NONE || activation == WGF_ACTIVATION_RELU ||
+                    activation == WGF_ACTIVATION_RELU_SQUARED;
+    return is_exact ? 0 : 8 * LAB_F32_ERROR;
+}

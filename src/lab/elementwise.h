@@ -18,4 +18,8 @@ lab_count lab_count_elementwise;
 double lab_activate(uint32_t activation, double x);
 double lab_activation_error(uint32_t activation, double x, double error);
 
+// The derivative of a wgf_activation at x, and the error with which a shader computes it.
+double lab_slope(uint32_t activation, double x);
+double lab_slope_error(uint32_t activation);
+
 #endif
