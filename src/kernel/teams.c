@@ -47,10 +47,21 @@ static bool has_whole_runs(const wgf_tensor *tensor) {
     return whole;
 }
 
+// Whether some output takes atomics to be stored an element at a time.
+static bool stores_half_words(const wgf_job *job) {
+    const wgf_problem *problem = job->problem;
+    for (uint32_t slot = 0; problem->op->slots[slot].name; slot++) {
+        const wgf_tensor *out = &problem->tensors[slot];
+        if (!problem->op->slots[slot].output || out->rank != problem->tensors[0].rank) continue;
+        if (out->dtype == WGF_BF16 || (out->dtype == WGF_F16 && !(job->caps->features & WGF_FEATURE_F16))) return true;
+    }
+    return false;
+}
+
 static uint32_t choose_neighbours(const wgf_job *job) {
     const wgf_tensor *x = job->problem->tensors;
     // A run of f32 takes two loads, each of which would use half of every sector.
-    if (x->dtype == WGF_F32) return 1;
+    if (x->dtype == WGF_F32 && !stores_half_words(job)) return 1;
     for (const wgf_tensor *tensor = x; tensor < x + WGF_MAX_SLOTS; tensor++) {
         if (tensor->dtype && tensor->rank == x->rank && !has_whole_runs(tensor)) return 1;
     }
@@ -67,8 +78,12 @@ static uint64_t team_for(const wgf_job *job, uint64_t runs_each) {
     return wgf_ceil_pow2(wgf_ceil_div(columns_of(job), runs_each * WGF_RUN));
 }
 
+uint32_t wgf_teams_in_workgroup(const wgf_job *job) {
+    return job->knobs[THREADS] / job->knobs[TEAM];
+}
+
 static uint64_t workgroups_a_part(const wgf_job *job) {
-    return wgf_ceil_div(rows_of(job), job->knobs[THREADS] / job->knobs[TEAM]);
+    return wgf_ceil_div(rows_of(job), wgf_teams_in_workgroup(job));
 }
 
 static void choose(wgf_job *job, uint64_t runs_each) {
@@ -113,9 +128,22 @@ void wgf_teams_choose_to_hold_or_cut(wgf_job *job) {
         job->knobs[THREADS] = job->knobs[TEAM] = SMALL_TEAM;
 }
 
-const char *wgf_teams_refuse(const wgf_job *job) {
+void wgf_teams_choose_to_hold_several(wgf_job *job) {
+    job->knobs[NEIGHBOURS] = choose_neighbours(job);
+    choose(job, USUAL_RUNS);
+}
+
+static const char *refuse(const wgf_job *job, uint64_t floats_each) {
     if (job->knobs[TEAM] > job->knobs[THREADS]) return "its team is larger than its workgroup";
-    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * 4 * job->knobs[THREADS]);
+    return wgf_refuse_workgroup(job->caps, job->knobs[THREADS], sizeof(float) * floats_each * job->knobs[THREADS]);
+}
+
+const char *wgf_teams_refuse(const wgf_job *job) {
+    return refuse(job, 4);
+}
+
+const char *wgf_teams_refuse_several(const wgf_job *job) {
+    return refuse(job, 13);
 }
 
 static uint64_t runs_of_a_member(const wgf_job *job) {

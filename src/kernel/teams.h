@@ -18,6 +18,12 @@ void wgf_teams_choose_to_stream(wgf_job *job);
 
 const char *wgf_teams_refuse(const wgf_job *job);
 
+// For kernels that keep a row of several tensors in registers, and whose teams meet over several vectors.
+void wgf_teams_choose_to_hold_several(wgf_job *job);
+const char *wgf_teams_refuse_several(const wgf_job *job);
+
+uint32_t wgf_teams_in_workgroup(const wgf_job *job);
+
 // clang-format off
 #define WGF_TEAMS_VARIANT(choose, build) {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, build}
 // clang-format on

@@ -1,5 +1,6 @@
 #include "lab/elementwise.h"
 
+#include <wgflash/ops/glu.h>
 #include <wgflash/ops/matmul.h>
 
 #include <string.h>
@@ -60,4 +61,31 @@ double lab_slope_error(uint32_t activation) {
     bool is_exact = activation == WGF_ACTIVATION_NONE || activation == WGF_ACTIVATION_RELU ||
                     activation == WGF_ACTIVATION_RELU_SQUARED;
     return is_exact ? 0 : 8 * LAB_F32_ERROR;
+}
+
+void lab_backward_through(uint32_t activation, double x, double d_out, const lab_row *row, uint64_t i) {
+    row->want[i] = isfinite(x) ? d_out * lab_slope(activation, x) : NAN;
+    row->slack[i] = fabs(d_out) * lab_slope_error(activation) + 2 * LAB_F32_ERROR * fabs(row->want[i]);
+}
+
+wgf_status lab_gated_shape(const lab_call *call, uint32_t gate, lab_shape *out, wgf_error *error) {
+    *out = call->shapes[0];
+    if (call->given[gate]) return lab_expect(call, gate, *out, error);
+    if (lab_from_end(out, 1) % 2 != 0)
+        return lab_wrong_shape(call, 0, "[..., 2 * columns] when there is no gate", error);
+    out->sizes[out->rank - 1] /= 2;
+    return WGF_OK;
+}
+
+lab_gate lab_gate_of(uint32_t kind, double alpha, double limit, double a, double g) {
+    switch (kind) {
+    case WGF_GLU_REGLU: return (lab_gate){WGF_ACTIVATION_RELU, 1, a, g};
+    case WGF_GLU_GEGLU: return (lab_gate){WGF_ACTIVATION_GELU_TANH, 1, a, g};
+    case WGF_GLU_GEGLU_ERF: return (lab_gate){WGF_ACTIVATION_GELU, 1, a, g};
+    case WGF_GLU_GEGLU_QUICK: return (lab_gate){WGF_ACTIVATION_SILU, 1.702, a, g};
+    case WGF_GLU_SWIGLU: return (lab_gate){WGF_ACTIVATION_SILU, 1, a, g};
+    default:
+        return (lab_gate){WGF_ACTIVATION_SILU, alpha, a > limit ? limit : a,
+                          (fabs(g) > limit ? copysign(limit, g) : g) + 1};
+    }
 }

@@ -22,4 +22,19 @@ double lab_activation_error(uint32_t activation, double x, double error);
 double lab_slope(uint32_t activation, double x);
 double lab_slope_error(uint32_t activation);
 
+// Sets element i of a row to the gradient before an activation of x, which is NaN unless x is finite.
+void lab_backward_through(uint32_t activation, double x, double d_out, const lab_row *row, uint64_t i);
+
+// The shape of a gated linear unit's output, from slot 0 and the slot of its gate.
+wgf_status lab_gated_shape(const lab_call *call, uint32_t gate, lab_shape *out, wgf_error *error);
+
+// One element of a gated linear unit, which is activation(steepness a) / steepness * g.
+typedef struct lab_gate {
+    uint32_t activation;
+    double steepness, a, g;
+} lab_gate;
+
+// With a and g limited and shifted as the kind says.
+lab_gate lab_gate_of(uint32_t kind, double alpha, double limit, double a, double g);
+
 #endif

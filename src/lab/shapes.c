@@ -79,6 +79,15 @@ uint32_t lab_leading(const lab_shape *shape, uint32_t kept) {
     return (uint32_t)wgf_min(lab_shape_elements(&leading), UINT32_MAX);
 }
 
+wgf_status lab_split_heads(const lab_call *call, uint32_t slot, uint32_t heads, uint32_t *columns, wgf_error *error) {
+    WGF_TRY(lab_need(call, slot, 1, LAB_MAX_RANK, "[..., columns]", error));
+    *columns = lab_from_end(&call->shapes[slot], 1);
+    if (heads == 0) return WGF_OK;
+    if (*columns % heads != 0) return lab_wrong_shape(call, slot, "[..., heads * columns]", error);
+    *columns /= heads;
+    return WGF_OK;
+}
+
 wgf_status lab_count_sequences(const lab_call *call, uint32_t slot, uint32_t *count, wgf_error *error) {
     const lab_shape *starts = &call->shapes[slot];
     if (starts->rank != 1 || starts->sizes[0] < 2) {

@@ -39,6 +39,9 @@ uint32_t lab_from_end(const lab_shape *shape, uint32_t place);
 // The product of all sizes but the last `kept`. It stops at UINT32_MAX, which every desc refuses.
 uint32_t lab_leading(const lab_shape *shape, uint32_t kept);
 
+// An input that must be [..., heads * columns]; 0 heads are 1.
+wgf_status lab_split_heads(const lab_call *call, uint32_t slot, uint32_t heads, uint32_t *columns, wgf_error *error);
+
 // The number of sequences that an input of offsets describes.
 wgf_status lab_count_sequences(const lab_call *call, uint32_t slot, uint32_t *count, wgf_error *error);
 

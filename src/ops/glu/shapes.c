@@ -5,14 +5,8 @@
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
     wgf_glu_desc *desc = (wgf_glu_desc *)call->desc;
-    lab_shape out = call->shapes[WGF_GLU_X];
-    WGF_TRY(lab_expect(call, WGF_GLU_GATE, out, error));
-    if (!desc->with_gate) {
-        if (lab_from_end(&out, 1) % 2 != 0) {
-            return lab_wrong_shape(call, WGF_GLU_X, "[..., 2 * columns] when there is no gate", error);
-        }
-        out.sizes[out.rank - 1] /= 2;
-    }
+    lab_shape out;
+    WGF_TRY(lab_gated_shape(call, WGF_GLU_GATE, &out, error));
     LAB_SET_SIZES(desc, &out);
     call->shapes[WGF_GLU_OUT] = out;
     return WGF_OK;

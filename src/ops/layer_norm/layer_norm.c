@@ -25,6 +25,8 @@ static const wgf_field fields[] = {
     WGF_FLAG_FIELD(with_inv_std_dev),
     WGF_STRIDES_FIELD(mean_strides),
     WGF_STRIDES_FIELD(inv_std_dev_strides),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(residual_dtype),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(gain_dtype),
     {0},
 };
 
@@ -51,12 +53,14 @@ static void declare_statistic(wgf_problem *problem, uint32_t slot) {
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
     if (!d->out_dtype) d->out_dtype = d->dtype;
-    WGF_TRY(wgf_norm_describe(problem, d->dtype, d->rows, d->columns, &d->epsilon, error));
+    if (!d->residual_dtype) d->residual_dtype = d->dtype;
+    if (!d->gain_dtype) d->gain_dtype = d->dtype;
+    WGF_TRY(wgf_norm_describe(problem, (wgf_norm_rows){d->dtype, d->rows, 1, d->columns}, &d->epsilon, error));
     wgf_norm_declare_like_x(problem, WGF_LAYER_NORM_OUT, d->out_dtype);
-    if (d->with_residual) wgf_norm_declare_like_x(problem, WGF_LAYER_NORM_RESIDUAL, d->dtype);
+    if (d->with_residual) wgf_norm_declare_like_x(problem, WGF_LAYER_NORM_RESIDUAL, d->residual_dtype);
     if (d->with_sum) wgf_norm_declare_like_x(problem, WGF_LAYER_NORM_SUM, d->dtype);
-    if (d->with_gain) WGF_DECLARE(problem, WGF_LAYER_NORM_GAIN, d->dtype, d->columns);
-    if (d->with_bias) WGF_DECLARE(problem, WGF_LAYER_NORM_BIAS, d->dtype, d->columns);
+    if (d->with_gain) WGF_DECLARE(problem, WGF_LAYER_NORM_GAIN, d->gain_dtype, d->columns);
+    if (d->with_bias) WGF_DECLARE(problem, WGF_LAYER_NORM_BIAS, d->gain_dtype, d->columns);
     if (d->with_live_rows) WGF_DECLARE(problem, WGF_LAYER_NORM_LIVE_ROWS, WGF_I32, 1);
     if (d->with_mean) declare_statistic(problem, WGF_LAYER_NORM_MEAN);
     if (d->with_inv_std_dev) declare_statistic(problem, WGF_LAYER_NORM_INV_STD_DEV);

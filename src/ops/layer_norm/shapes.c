@@ -9,6 +9,7 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     lab_shape x = call->shapes[WGF_LAYER_NORM_X];
     desc->rows = lab_leading(&x, 1);
     desc->columns = lab_from_end(&x, 1);
+    if (!desc->with_gain && desc->with_bias) desc->gain_dtype = call->given[WGF_LAYER_NORM_BIAS]->dtype;
     call->shapes[WGF_LAYER_NORM_OUT] = call->shapes[WGF_LAYER_NORM_SUM] = x;
     lab_shape leading = x;
     leading.rank--;

@@ -1,4 +1,4 @@
-// What layer_norm and rms_norm share. Slot 0 of either is x.
+// What layer_norm, rms_norm and their gradients share. Slot 0 of each is x.
 #ifndef WGF_OPS_NORM_H
 #define WGF_OPS_NORM_H
 
@@ -6,9 +6,13 @@
 
 enum { WGF_NORM_AXIS_ROWS = 1 };
 
+// The fields of a desc that give x. With several heads, kernels see it as [rows, heads, columns].
+typedef struct wgf_norm_rows {
+    uint32_t dtype, rows, heads, columns;
+} wgf_norm_rows;
+
 // Fills in or checks epsilon, and declares x.
-wgf_status wgf_norm_describe(wgf_problem *problem, uint32_t dtype, uint32_t rows, uint32_t columns, float *epsilon,
-                             wgf_error *error);
+wgf_status wgf_norm_describe(wgf_problem *problem, wgf_norm_rows x, float *epsilon, wgf_error *error);
 
 // Declares a tensor of x's shape.
 void wgf_norm_declare_like_x(wgf_problem *problem, uint32_t slot, uint32_t dtype);

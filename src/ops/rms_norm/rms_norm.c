@@ -20,6 +20,8 @@ static const wgf_field fields[] = {
     WGF_STRIDES_FIELD(residual_strides),
     WGF_STRIDES_FIELD(sum_strides),
     WGF_STRIDES_FIELD(gain_strides),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(residual_dtype),
+    WGF_SIZE_FIELD(heads),
     {0},
 };
 
@@ -39,9 +41,11 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
     if (!d->out_dtype) d->out_dtype = d->dtype;
     if (!d->gain_dtype) d->gain_dtype = d->dtype;
-    WGF_TRY(wgf_norm_describe(problem, d->dtype, d->rows, d->columns, &d->epsilon, error));
+    if (!d->residual_dtype) d->residual_dtype = d->dtype;
+    if (!d->heads) d->heads = 1;
+    WGF_TRY(wgf_norm_describe(problem, (wgf_norm_rows){d->dtype, d->rows, d->heads, d->columns}, &d->epsilon, error));
     wgf_norm_declare_like_x(problem, WGF_RMS_NORM_OUT, d->out_dtype);
-    if (d->with_residual) wgf_norm_declare_like_x(problem, WGF_RMS_NORM_RESIDUAL, d->dtype);
+    if (d->with_residual) wgf_norm_declare_like_x(problem, WGF_RMS_NORM_RESIDUAL, d->residual_dtype);
     if (d->with_sum) wgf_norm_declare_like_x(problem, WGF_RMS_NORM_SUM, d->dtype);
     if (d->with_gain) WGF_DECLARE(problem, WGF_RMS_NORM_GAIN, d->gain_dtype, d->columns);
     if (d->with_live_rows) WGF_DECLARE(problem, WGF_RMS_NORM_LIVE_ROWS, WGF_I32, 1);

@@ -5,10 +5,9 @@
 
 static wgf_status infer(lab_call *call, wgf_error *error) {
     wgf_rms_norm_desc *desc = (wgf_rms_norm_desc *)call->desc;
-    WGF_TRY(lab_need(call, WGF_RMS_NORM_X, 1, LAB_MAX_RANK, "[..., columns]", error));
+    WGF_TRY(lab_split_heads(call, WGF_RMS_NORM_X, desc->heads, &desc->columns, error));
     lab_shape x = call->shapes[WGF_RMS_NORM_OUT] = call->shapes[WGF_RMS_NORM_SUM] = call->shapes[WGF_RMS_NORM_X];
     desc->rows = lab_leading(&x, 1);
-    desc->columns = lab_from_end(&x, 1);
     WGF_TRY(lab_expect(call, WGF_RMS_NORM_GAIN, LAB_SHAPE(desc->columns), error));
     return lab_expect(call, WGF_RMS_NORM_RESIDUAL, x, error);
 }
