@@ -58,7 +58,12 @@ def matmul(rng, dtype):
         **({"residual": normal(batch, m, n, dtype=out_dtype)} if chance(rng) else {}),
         **maybe_live_rows(rng, m),
     }
-    return inputs, {"out": blank(batch, m, n, dtype=out_dtype)}, attrs
+    outputs, training = {"out": blank(batch, m, n, dtype=out_dtype)}, rng.choice([None, None, "sum", "saved_sum"])
+    if training == "sum":
+        outputs["sum"] = outputs["out"]
+    elif training:
+        inputs["saved_sum"] = normal(batch, m, n, dtype=out_dtype)
+    return inputs, outputs, attrs
 
 
 def layer_norm(rng, dtype):

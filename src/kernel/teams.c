@@ -146,6 +146,17 @@ const char *wgf_teams_refuse_several(const wgf_job *job) {
     return refuse(job, 13);
 }
 
+void wgf_teams_choose_to_hold_or_reread(wgf_job *job) {
+    wgf_teams_choose_to_hold(job);
+    if (wgf_teams_held(job) || wgf_is_software(job->caps) || rows_interleave(job)) return;
+    // The larger the teams, the fewer rows are under way at once, and the likelier each is to stay in the cache.
+    uint32_t threads = 1024;
+    do {
+        job->knobs[THREADS] = job->knobs[TEAM] = threads;
+        threads /= 2;
+    } while (threads >= wgf_usual_threads(job->caps) && wgf_teams_refuse(job));
+}
+
 static uint64_t runs_of_a_member(const wgf_job *job) {
     return wgf_ceil_div(columns_of(job), (uint64_t)job->knobs[TEAM] * WGF_RUN);
 }

@@ -11,9 +11,10 @@ extern const char *const wgf_along_names[];
 extern const wgf_knob wgf_teams_knobs[];
 
 // For kernels that pass over a row several times, and so keep it in registers if they can; for those that can also cut
-// it into parts; and for those that pass once.
+// it into parts; for those that otherwise read it again at once; and for those that pass once.
 void wgf_teams_choose_to_hold(wgf_job *job);
 void wgf_teams_choose_to_hold_or_cut(wgf_job *job);
+void wgf_teams_choose_to_hold_or_reread(wgf_job *job);
 void wgf_teams_choose_to_stream(wgf_job *job);
 
 const char *wgf_teams_refuse(const wgf_job *job);

@@ -1,6 +1,9 @@
 // The launches that every variant makes, and the ways in which a sum over k is taken in portions.
+#include "base/array.h"
 #include "ops/activations.h"
 #include "ops/matmul/matmul.h"
+
+enum { SHORTEST_PART = 512, RESULTS_AT_ONCE = 1 << 22 };
 
 // What holds sums between launches. Either may be absent.
 typedef struct sums {
@@ -19,10 +22,40 @@ bool wgf_matmul_is_thin(const wgf_job *job) {
     return !wgf_is_software(job->caps) && d->m <= 64 && d->k >= 2048;
 }
 
+// A long sum with fewer results than a GPU works on at once, as the gradient of a layer's weights is.
+static bool is_deep(const wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    return !wgf_is_software(job->caps) && d->m > 64 && d->k >= 2048 && !d->b_format && !d->with_live_rows &&
+           wgf_matmul_tile_count(job->problem, 1, 1) < RESULTS_AT_ONCE;
+}
+
+// Workgroups run in waves, and a wave that is nearly empty takes as long as a full one. More parts fill the waves
+// better, but each part's sums go to memory and back.
+static uint32_t quickest_parts(uint64_t results, uint32_t k) {
+    enum { ROUND_TRIP = 512 }; // of one sum, in multiply-adds
+    static const uint32_t choices[] = {WGF_MATMUL_PARTS};
+    uint32_t best = 1;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < WGF_COUNT(choices) && k / choices[i] >= SHORTEST_PART; i++) {
+        uint64_t partials = results * choices[i];
+        uint64_t cost =
+            wgf_round_up(partials, RESULTS_AT_ONCE) * (k / choices[i]) + (i > 0 ? partials * ROUND_TRIP : 0);
+        if (cost < least) best = choices[i];
+        least = wgf_min(least, cost);
+    }
+    return best;
+}
+
+bool wgf_matmul_fills_gpu(const wgf_job *job, uint32_t tile_m, uint32_t tile_n) {
+    uint32_t parts = is_deep(job) ? wgf_matmul_choose_parts(job, tile_m, tile_n) : 1;
+    return wgf_matmul_tile_count(job->problem, tile_m, tile_n) * parts >= 96;
+}
+
 uint32_t wgf_matmul_choose_parts(const wgf_job *job, uint32_t tile_m, uint32_t tile_n) {
-    enum { ENOUGH_WORKGROUPS = 192, SHORTEST_PART = 512, MOST_PARTS = 16 };
+    enum { ENOUGH_WORKGROUPS = 192, MOST_PARTS = 16 };
     const wgf_matmul_desc *d = job->problem->desc;
     uint64_t tiles = wgf_matmul_tile_count(job->problem, tile_m, tile_n);
+    if (is_deep(job)) return quickest_parts(tiles * tile_m * tile_n, d->k);
     uint32_t parts = 1;
     while (wgf_matmul_is_thin(job) && parts < MOST_PARTS && tiles * parts < ENOUGH_WORKGROUPS &&
            d->k / parts >= 2 * SHORTEST_PART)
@@ -61,6 +94,7 @@ static wgf_launch *add_launch(wgf_launches *launches, const char *shader, uint32
     wgf_launch_int(launch, "tile_n", tile.n);
     wgf_launch_int(launch, "depth", tile.depth);
     wgf_launch_name(launch, "activation", activation_names[d->activation]);
+    wgf_launch_flag(launch, "with_slope", d->with_saved_sum);
     wgf_launch_rows(launch, &problem->axes[AXIS_M]);
     wgf_launch_u32(launch, "batches", problem->axes[AXIS_BATCH].count);
     wgf_launch_u32(launch, "columns", problem->axes[AXIS_N].count);
@@ -74,8 +108,9 @@ static void add_up_parts(wgf_launches *launches, wgf_launch *product, const sums
     const uint32_t threads = 64;
     wgf_matmul_tile tile = {1, threads * WGF_RUN, 1, 1};
     wgf_launch *ending = add_launch(launches, "ops/matmul/parts.wgsl.jinja", threads, tile, held, false);
-    for (uint32_t slot = 0; slot <= WGF_MATMUL_BLOCK_INDICES; slot++) {
-        bool is_of_ending = slot == WGF_MATMUL_OUT || slot == WGF_MATMUL_BIAS || slot == WGF_MATMUL_RESIDUAL;
+    for (uint32_t slot = 0; slot <= WGF_MATMUL_SAVED_SUM; slot++) {
+        bool is_of_ending =
+            slot == WGF_MATMUL_OUT || slot == WGF_MATMUL_BIAS || slot == WGF_MATMUL_RESIDUAL || slot >= WGF_MATMUL_SUM;
         if (slot != WGF_MATMUL_LIVE_ROWS) (is_of_ending ? product : ending)->operands[slot].tensor = (wgf_tensor){0};
     }
 }

@@ -39,6 +39,10 @@ static const wgf_field fields[] = {
     WGF_FLAG_FIELD(with_gate),
     WGF_STRIDES_FIELD(gain_strides),
     WGF_STRIDES_FIELD(gate_strides),
+    WGF_FLAG_FIELD(with_sum),
+    WGF_FLAG_FIELD(with_saved_sum),
+    WGF_OPTIONAL_FLOAT_DTYPE_FIELD(bias_dtype),
+    WGF_RANGE_FIELD(reserved, 0, 0),
     {0},
 };
 
@@ -54,6 +58,8 @@ static const wgf_slot slots[] = {
     [WGF_MATMUL_BLOCK_INDICES] = {"block_indices", .by_elements = true},
     [WGF_MATMUL_GAIN] = {.name = "gain"},
     [WGF_MATMUL_GATE] = {.name = "gate"},
+    [WGF_MATMUL_SUM] = {"sum", .output = true},
+    [WGF_MATMUL_SAVED_SUM] = {"saved_sum", .in_place = 1 << WGF_MATMUL_OUT},
     {0},
 };
 
@@ -92,9 +98,22 @@ static wgf_status declare_gain(wgf_problem *problem, wgf_error *error) {
     return WGF_OK;
 }
 
+static wgf_status declare_sum(wgf_problem *problem, wgf_error *error) {
+    const DESC *d = problem->desc;
+    if (!d->with_sum && !d->with_saved_sum) return WGF_OK;
+    WGF_TRY(wgf_require(problem, "with_gate", d->with_gate, 0, "with a sum or a saved sum", error));
+    if (d->with_sum) WGF_TRY(wgf_require(problem, "with_saved_sum", d->with_saved_sum, 0, "with a sum", error));
+    uint32_t slot = d->with_sum ? WGF_MATMUL_SUM : WGF_MATMUL_SAVED_SUM;
+    problem->stored[slot] = problem->stored[WGF_MATMUL_OUT];
+    problem->tensors[slot] = problem->tensors[WGF_MATMUL_OUT];
+    problem->stored[slot].slot = problem->tensors[slot].slot = slot;
+    return WGF_OK;
+}
+
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
     if (!d->out_dtype) d->out_dtype = d->dtype;
+    if (!d->bias_dtype) d->bias_dtype = d->dtype;
     d->batch = wgf_batch_size(d->batch);
     d->outer_batch = wgf_batch_size(d->outer_batch);
     wgf_problem_axis(problem, AXIS_OUTER, d->outer_batch);
@@ -107,8 +126,9 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     if (!d->b_format) declare_factor(problem, WGF_MATMUL_B, AXIS_N, d->transpose_b);
     WGF_TRY(wgf_matmul_declare_blocks(problem, error));
     declare_result(problem, WGF_MATMUL_OUT);
+    WGF_TRY(declare_sum(problem, error));
     if (d->with_residual) declare_result(problem, WGF_MATMUL_RESIDUAL);
-    if (d->with_bias) WGF_FOLLOW(WGF_DECLARE(problem, WGF_MATMUL_BIAS, d->dtype, d->n), AXIS_N);
+    if (d->with_bias) WGF_FOLLOW(WGF_DECLARE(problem, WGF_MATMUL_BIAS, d->bias_dtype, d->n), AXIS_N);
     if (d->with_live_rows) WGF_DECLARE(problem, WGF_MATMUL_LIVE_ROWS, WGF_I32, 1);
     if (d->with_gate) declare_factor(problem, WGF_MATMUL_GATE, AXIS_M, !d->transpose_a);
     return d->with_gain ? declare_gain(problem, error) : WGF_OK;

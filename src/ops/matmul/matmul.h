@@ -42,6 +42,12 @@ uint64_t wgf_matmul_tile_count(const wgf_problem *problem, uint32_t tile_m, uint
 // Whether this is a long sum for a few rows on a GPU, as in batched decoding. Its tiles alone cannot fill the GPU.
 bool wgf_matmul_is_thin(const wgf_job *job);
 
+// The values of the knob `parts`.
+#define WGF_MATMUL_PARTS 1, 2, 3, 4, 5, 6, 7, 8, 12, 16
+
+// Whether tiles of this size are enough to keep a GPU busy, once k is shared out as wgf_matmul_choose_parts would.
+bool wgf_matmul_fills_gpu(const wgf_job *job, uint32_t tile_m, uint32_t tile_n);
+
 uint32_t wgf_matmul_choose_parts(const wgf_job *job, uint32_t tile_m, uint32_t tile_n);
 
 // Adds a launch with workgroups for each tile, and all that common.wgsl.jinja reads. A's runs lie along k if

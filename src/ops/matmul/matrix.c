@@ -13,7 +13,7 @@ static const wgf_knob knobs[] = {
     [SUBGROUPS_M] = {"subgroups_m", {1, 2, 4}},
     [SUBGROUPS_N] = {"subgroups_n", {1, 2, 4}},
     [TEAMS] = {"teams", {1, 2}},
-    [PARTS] = {"parts", {1, 2, 4, 8, 16}},
+    [PARTS] = {"parts", {WGF_MATMUL_PARTS}},
     {0},
 };
 
@@ -86,7 +86,7 @@ static void choose_knobs(wgf_job *job) {
     // A larger tile reads less, but only a problem with enough of them fills a GPU.
     set_tile(job, 256, 128, 4, 2);
     if (wgf_matmul_tile_count(job->problem, 256, 128) < 256 || refuse(job)) set_tile(job, 128, 128, 2, 1);
-    if (wgf_matmul_tile_count(job->problem, 128, 128) < 96 || refuse(job)) set_tile(job, 64, 64, 2, 1);
+    if (!wgf_matmul_fills_gpu(job, 128, 128) || refuse(job)) set_tile(job, 64, 64, 2, 1);
 }
 
 static const char *avoid(const wgf_job *job) {

@@ -1,4 +1,4 @@
-// One row of activation(A B + bias) + residual.
+// One row of activation(A B + bias) + residual, of its sum, or of the ending with a slope.
 #include "base/sizes.h"
 #include "lab/blocks.h"
 #include "lab/elementwise.h"
@@ -106,18 +106,27 @@ bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
     const wgf_matmul_desc *desc = inputs->desc;
     if (row->index[2] >= lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m)) return false;
     (desc->b_format || desc->with_gain || desc->with_gate ? multiply_by_groups : multiply)(inputs, row);
-    uint32_t activation = desc->with_gate ? WGF_ACTIVATION_NONE : desc->activation;
+    bool is_sum = row->slot == WGF_MATMUL_SUM;
+    uint32_t activation = desc->with_gate || is_sum ? WGF_ACTIVATION_NONE : desc->activation;
     // The matrix units round a decoded weight to the precision of f16, in either direction.
     double weight_error = desc->b_format && desc->dtype == WGF_F16 ? 2 * LAB_F16_ERROR : 0;
     for (uint32_t n = 0; n < desc->n; n++) {
         double bias = desc->with_bias ? LAB_AT(inputs, WGF_MATMUL_BIAS, n) : 0;
-        double residual = desc->with_residual
+        double residual = desc->with_residual && !is_sum
                               ? LAB_AT(inputs, WGF_MATMUL_RESIDUAL, row->index[0], row->index[1], row->index[2], n)
                               : 0;
         double x = row->want[n] + bias, error = (row->slack[n] + fabs(bias)) * lab_sum_error(desc->k);
         error += row->slack[n] * weight_error;
-        row->want[n] = lab_activate(activation, x) + residual;
-        row->slack[n] = lab_activation_error(activation, x, error) + LAB_F32_ERROR * fabs(residual);
+        if (desc->with_saved_sum) {
+            double slope = lab_slope(activation, lab_find(inputs, WGF_MATMUL_SAVED_SUM, row->index)[n]);
+            row->want[n] = x * slope;
+            row->slack[n] = error * fabs(slope) + fabs(x) * lab_slope_error(activation);
+        } else {
+            row->want[n] = lab_activate(activation, x);
+            row->slack[n] = lab_activation_error(activation, x, error);
+        }
+        row->want[n] += residual;
+        row->slack[n] += LAB_F32_ERROR * fabs(residual);
     }
     return true;
 }

@@ -27,6 +27,9 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     out.rank += 2;
     out = call->shapes[WGF_MATMUL_OUT] = with_matrix(out, desc->m, desc->n);
 
+    call->shapes[WGF_MATMUL_SUM] = out;
+    WGF_TRY(lab_expect(call, WGF_MATMUL_SAVED_SUM, out, error));
+
     uint32_t b_rows = desc->transpose_b ? desc->n : desc->k, b_columns = desc->transpose_b ? desc->k : desc->n;
     if (desc->b_format) b_columns = lab_from_end(b, 1); // bytes, which the checked desc confirms
     WGF_TRY(lab_expect(call, B, with_matrix(*b, b_rows, b_columns), error));
@@ -46,7 +49,8 @@ static lab_work count(const lab_inputs *inputs) {
     const wgf_matmul_desc *desc = inputs->desc;
     double rows = (double)lab_live_rows(inputs, WGF_MATMUL_LIVE_ROWS, desc->m);
     double by_row = lab_bytes(inputs, A) + lab_bytes(inputs, WGF_MATMUL_GATE) + lab_bytes(inputs, WGF_MATMUL_OUT) +
-                    lab_bytes(inputs, RESIDUAL);
+                    lab_bytes(inputs, RESIDUAL) + lab_bytes(inputs, WGF_MATMUL_SUM) +
+                    lab_bytes(inputs, WGF_MATMUL_SAVED_SUM);
     double weights =
         lab_bytes(inputs, B) + lab_bytes(inputs, WGF_MATMUL_SCALES) + lab_bytes(inputs, WGF_MATMUL_ZERO_POINTS);
     return (lab_work){2 * rows * desc->outer_batch * desc->batch * desc->n * desc->k,

@@ -7,7 +7,7 @@ static const wgf_knob knobs[] = {
     [THREADS_M] = {"threads_m", {4, 8, 16}},
     [THREADS_N] = {"threads_n", {4, 8, 16}},
     [DEPTH] = {"depth", {8, 16, 32}},
-    [PARTS] = {"parts", {1, 2, 4, 8, 16}},
+    [PARTS] = {"parts", {WGF_MATMUL_PARTS}},
     {0},
 };
 
@@ -26,8 +26,7 @@ static const char *refuse(const wgf_job *job) {
 static void choose_knobs(wgf_job *job) {
     bool is_software = wgf_is_software(job->caps);
     // The large tile reads least, but only a problem with enough of them fills a GPU.
-    bool is_large =
-        !is_software && job->caps->max_workgroup_size >= 256 && wgf_matmul_tile_count(job->problem, 128, 128) >= 96;
+    bool is_large = !is_software && job->caps->max_workgroup_size >= 256 && wgf_matmul_fills_gpu(job, 128, 128);
     job->knobs[THREADS_M] = job->knobs[THREADS_N] = is_large ? 16 : 8;
     const wgf_matmul_desc *d = job->problem->desc;
     if (wgf_matmul_is_thin(job)) {
