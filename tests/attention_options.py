@@ -12,7 +12,9 @@ BITS = {"float32": 32, "float16": 16, "bfloat16": 16, "float4e2m1": 4, **dict.fr
 BLOCK_BYTES = {"q8_0": 34, "q4_0": 18}
 TILED = ["matrix", "tiled"]  # the variants that have the knobs `kernels` and `heads`
 SCALINGS = ["none", "per_tensor", "per_head", "per_block", "mx"]
-SWITCHES = "soft_cap slopes sinks bias visible q_lengths kv_lengths qkv_bias lse v_by_columns query_offset strides"
+SWITCHES = (
+    "soft_cap slopes sinks bias visible q_lengths kv_lengths qkv_bias lse v_by_columns query_offset strides dropout"
+)
 
 OPTIONS = {
     "lengths": ["dense", "variable"],
@@ -51,6 +53,10 @@ EVERYTHING |= {"lengths": "variable", "paging": "index_list", "page_size": 32, "
 EVERYTHING |= {"splits": 3, "kernels": 2, "q_scaling": "per_head", "kv_scaling": "per_block"}
 EVERYTHING |= dict.fromkeys(["q_type", "kv_type", "out_type"], "float8e4m3fn")
 
+WIDE = ["float16", "bfloat16", "float32"]
+BACKWARD_OPTIONS = {name: OPTIONS[name] for name in ["lengths", "mask", "window", "sizes", "group", *SWITCHES.split()]}
+BACKWARD_OPTIONS |= dict.fromkeys(["q_type", "kv_type", "out_type"], WIDE) | {"lse": [True]}
+
 
 def is_legal(choice, variant):
     """Whether a choice, which may be partial, is one that the library and the variant take."""
@@ -78,16 +84,16 @@ def pairs_of(choice):
     return set(itertools.combinations(sorted(choice.items()), 2))
 
 
-def choices_covering_all_pairs(rng, variant):
+def choices_covering_all_pairs(rng, variant, options=OPTIONS):
     """Greedy: each choice starts from a pair that is still missing, and then takes the values that add the most."""
-    values = [(name, value) for name in sorted(OPTIONS) for value in OPTIONS[name]]
+    values = [(name, value) for name in sorted(options) for value in options[name]]
     missing = {(a, b) for a, b in itertools.combinations(values, 2) if a[0] != b[0] and is_legal(dict([a, b]), variant)}
     while missing:
         choice = dict(rng.choice(sorted(missing, key=repr)))
-        for name in rng.sample(sorted(OPTIONS), len(OPTIONS)):
+        for name in rng.sample(sorted(options), len(options)):
             if name in choice:
                 continue
-            legal = [value for value in OPTIONS[name] if is_legal({**choice, name: value}, variant)]
+            legal = [value for value in options[name] if is_legal({**choice, name: value}, variant)]
             gains = [sum(tuple(sorted([(name, v), item])) in missing for item in choice.items()) for v in legal]
             choice[name] = rng.choice([v for v, gain in zip(legal, gains, strict=True) if gain == max(gains)])
         missing -= pairs_of(choice)
@@ -258,6 +264,9 @@ class Builder:
         if choice["visible"]:
             shape = self.count, rng.choice([1, self.heads]), queries, keys
             self.inputs["visible"] = {**blank(*shape, dtype="uint8"), "dist": "randint", "min": 0, "max": 3}
+        if choice["dropout"]:
+            self.attrs |= {"dropout": rng.choice([0.1, 0.5]), "random_offset": rng.choice([0, 2**32 - 1])}
+            self.inputs["random"] = stated([rng.randint(-(2**31), 2**31 - 1) for _ in range(4)], "int32")
         if choice["qkv_bias"]:
             head_dim, value_dim = choice["sizes"]
             channels = (self.heads + self.kv_heads) * head_dim + self.kv_heads * value_dim
@@ -285,3 +294,21 @@ def attention_case(rng, choice, variant):
     )
     placement = {"buffers": rng.choice(["separate", "separate", "shared"]), "variant": variant, "knobs": knobs}
     return case(builder.inputs, outputs, name or "plainest", attrs=builder.attrs, wgflash=placement)
+
+
+def backward_case(rng, choice, variant):
+    """OUT and LSE are random: the gradients are defined for any."""
+    choice = PLAINEST | choice | ({"out_type": "float16"} if variant == "matrix" else {})
+    made = attention_case(rng, choice, variant)
+    inputs, attrs, (out, lse) = made["inputs"], made["attrs"], made["outputs"].values()
+    inputs |= {"out": {**out, "dist": "normal", "scale": 0.3}, "lse": {**lse, "dist": "normal", "offset": 5}}
+    inputs["d_out"] = {**out, "dist": "normal", "scale": rng.choice([1e-3, 1, 20])}
+    names = [name for name in ("q", "k", "v", "sinks") if name in inputs]
+    outputs = {f"d_{name}": blank(*inputs[name]["shape"], dtype=inputs[name]["dtype"]) for name in names}
+    if "bias" in inputs and rng.random() < 0.7:
+        sequences = inputs["seq_starts"]["shape"][0] - 1 if "seq_starts" in inputs else inputs["q"]["shape"][0]
+        outputs["d_bias"] = blank(sequences, *inputs["bias"]["shape"][1:], dtype=inputs["bias"]["dtype"])
+    if choice["strides"]:
+        attrs |= {f"d_{x}_strides": padded_strides(rng, inputs[x]["shape"], 4) for x in ("q", "k", "v", "out")}
+    del made["wgflash"]["knobs"]
+    return {**made, "outputs": outputs}

@@ -6,7 +6,7 @@
 #include "kernel/op.h"
 #include "template/value.h"
 
-enum { WGF_MAX_LAUNCHES = 5, WGF_MAX_OPERANDS = WGF_MAX_SLOTS + 5, WGF_MAX_UNIFORMS = 40 };
+enum { WGF_MAX_LAUNCHES = 6, WGF_MAX_OPERANDS = WGF_MAX_SLOTS + 4, WGF_MAX_UNIFORMS = 40 };
 
 // The `slot` of a tensor that lives in the list's scratch buffer.
 enum { WGF_SCRATCH_SLOT = WGF_MAX_SLOTS };

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "kernel/tensor.h"
 
-enum { WGF_MAX_SLOTS = 21, WGF_MAX_AXES = 6 };
+enum { WGF_MAX_SLOTS = 28, WGF_MAX_AXES = 6 };
 
 // An axis along which a problem can be cut into pieces, and the part of it that this piece has.
 typedef struct wgf_axis {

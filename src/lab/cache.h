@@ -51,12 +51,4 @@ double lab_scale_at(const lab_inputs *inputs, const wgf_stored *stored, lab_plac
 // Fills in stored->channels values, decoded and scaled.
 void lab_stored_values(const lab_inputs *inputs, const wgf_stored *stored, lab_place place, double *values);
 
-// One of attention's sequences: its tokens, and the diagonal of its first query.
-typedef struct lab_attention_sequence {
-    lab_span queries, keys;
-    double diagonal;
-} lab_attention_sequence;
-
-lab_attention_sequence lab_attention_sequence_at(const lab_inputs *inputs, uint64_t number);
-
 #endif

@@ -8,7 +8,7 @@ enum { MAX_HEAD_DIM = 256, MAX_HEADS = 1 << 20, MAX_QUERY_OFFSET = 1 << 30 };
 static const char *const layout_names[] = {"tokens_first", "heads_first", "packed_qkv", "packed_heads", NULL};
 static const char *const mask_names[] = {"none", "causal", "causal_top_left", "none_top_left", NULL};
 
-static const wgf_field fields[] = {
+const wgf_field wgf_attention_fields[] = {
     WGF_ENUM_FIELD(dtype, wgf_dtype_names, WGF_F32, WGF_E2M1),
     WGF_RANGE_FIELD(heads, 1, MAX_HEADS),
     WGF_RANGE_FIELD(kv_heads, 0, MAX_HEADS),
@@ -56,35 +56,27 @@ static const wgf_field fields[] = {
     WGF_STRIDES_FIELD(sinks_strides),
     WGF_STRIDES_FIELD(q_lengths_strides),
     WGF_STRIDES_FIELD(q_scales_strides),
+    WGF_FLOAT_FIELD(dropout),
+    WGF_RANGE_FIELD(random_offset, 0, UINT32_MAX),
+    WGF_FLAG_FIELD(with_dropout_bytes),
+    WGF_RANGE_FIELD(reserved, 0, 0),
+    WGF_STRIDES_FIELD(dropout_bytes_strides),
+    WGF_STRIDES_FIELD(random_strides),
+    WGF_FLAG_FIELD(with_d_bias),
+    WGF_FLAG_FIELD(with_d_sinks),
+    WGF_STRIDES_FIELD(d_out_strides),
+    WGF_STRIDES_FIELD(d_q_strides),
+    WGF_STRIDES_FIELD(d_k_strides),
+    WGF_STRIDES_FIELD(d_v_strides),
+    WGF_STRIDES_FIELD(d_bias_strides),
+    WGF_STRIDES_FIELD(d_sinks_strides),
     {0},
 };
 
-static const wgf_slot slots[] = {
-    [WGF_ATTENTION_Q] = {.name = "q"},
-    [WGF_ATTENTION_K] = {.name = "k"},
-    [WGF_ATTENTION_V] = {.name = "v"},
-    [WGF_ATTENTION_OUT] = {"out", .output = true},
-    [WGF_ATTENTION_SEQ_STARTS] = {"seq_starts", .by_elements = true, .steers = true},
-    [WGF_ATTENTION_KV_STARTS] = {"kv_starts", .by_elements = true, .steers = true},
-    [WGF_ATTENTION_QKV_BIAS] = {.name = "qkv_bias"},
-    [WGF_ATTENTION_BIAS] = {.name = "bias"},
-    [WGF_ATTENTION_LSE] = {"lse", .output = true, .by_elements = true},
-    [WGF_ATTENTION_VISIBLE] = {.name = "visible"},
-    [WGF_ATTENTION_SLOPES] = {"slopes", .by_elements = true},
-    [WGF_ATTENTION_SINKS] = {"sinks", .by_elements = true},
-    [WGF_ATTENTION_Q_LENGTHS] = {"q_lengths", .by_elements = true, .steers = true},
-    [WGF_ATTENTION_KV_LENGTHS] = {"kv_lengths", .by_elements = true, .steers = true},
-    [WGF_ATTENTION_PAGE_TABLE] = {"page_table", .by_elements = true},
-    [WGF_ATTENTION_PAGE_STARTS] = {"page_starts", .by_elements = true, .steers = true},
-    [WGF_ATTENTION_LAST_PAGE_LENGTHS] = {"last_page_lengths", .by_elements = true, .steers = true},
-    [WGF_ATTENTION_Q_SCALES] = {"q_scales", .by_elements = true},
-    [WGF_ATTENTION_K_SCALES] = {"k_scales", .by_elements = true},
-    [WGF_ATTENTION_V_SCALES] = {"v_scales", .by_elements = true},
-    {0},
-};
+static const wgf_slot slots[] = {WGF_ATTENTION_SLOTS(true), {0}};
 
 const wgf_variant *const wgf_attention_variants[] = {&wgf_attention_decode, &wgf_attention_matrix, &wgf_attention_tiled,
                                                      &wgf_attention_plain, NULL};
 
-const wgf_op wgf_attention_op = {"attention", WGF_OP_ATTENTION,       sizeof(DESC),          fields,
+const wgf_op wgf_attention_op = {"attention", WGF_OP_ATTENTION,       sizeof(DESC),         wgf_attention_fields,
                                  slots,       wgf_attention_describe, wgf_attention_variants};

@@ -1,4 +1,4 @@
-// What attention's variants share. They see Q, K, V and OUT as [batch, token, head, channel], however these are stored.
+// What attention's variants share, in both passes. They see Q, K, V and OUT as [batch, token, head, channel], however these are stored.
 #ifndef WGF_OPS_ATTENTION_ATTENTION_H
 #define WGF_OPS_ATTENTION_ATTENTION_H
 
@@ -8,15 +8,55 @@
 
 #include <wgflash/ops/attention.h>
 
+extern const wgf_field wgf_attention_fields[];
+
+// The slots that both passes have.
+// clang-format off
+#define WGF_ATTENTION_SLOTS(is_forward) \
+    [WGF_ATTENTION_Q] = {.name = "q"}, \
+    [WGF_ATTENTION_K] = {.name = "k"}, \
+    [WGF_ATTENTION_V] = {.name = "v"}, \
+    [WGF_ATTENTION_OUT] = {"out", .output = (is_forward)}, \
+    [WGF_ATTENTION_SEQ_STARTS] = {"seq_starts", .by_elements = true, .steers = true}, \
+    [WGF_ATTENTION_KV_STARTS] = {"kv_starts", .by_elements = true, .steers = true}, \
+    [WGF_ATTENTION_QKV_BIAS] = {.name = "qkv_bias"}, \
+    [WGF_ATTENTION_BIAS] = {.name = "bias"}, \
+    [WGF_ATTENTION_LSE] = {"lse", .output = (is_forward), .by_elements = true}, \
+    [WGF_ATTENTION_VISIBLE] = {.name = "visible"}, \
+    [WGF_ATTENTION_SLOPES] = {"slopes", .by_elements = true}, \
+    [WGF_ATTENTION_SINKS] = {"sinks", .by_elements = true}, \
+    [WGF_ATTENTION_Q_LENGTHS] = {"q_lengths", .by_elements = true, .steers = true}, \
+    [WGF_ATTENTION_KV_LENGTHS] = {"kv_lengths", .by_elements = true, .steers = true}, \
+    [WGF_ATTENTION_PAGE_TABLE] = {"page_table", .by_elements = true}, \
+    [WGF_ATTENTION_PAGE_STARTS] = {"page_starts", .by_elements = true, .steers = true}, \
+    [WGF_ATTENTION_LAST_PAGE_LENGTHS] = {"last_page_lengths", .by_elements = true, .steers = true}, \
+    [WGF_ATTENTION_Q_SCALES] = {"q_scales", .by_elements = true}, \
+    [WGF_ATTENTION_K_SCALES] = {"k_scales", .by_elements = true}, \
+    [WGF_ATTENTION_V_SCALES] = {"v_scales", .by_elements = true}, \
+    [WGF_ATTENTION_RANDOM] = {"random", .by_elements = true}, \
+    [WGF_ATTENTION_DROPOUT_BYTES] = {"dropout_bytes", .output = true, .by_elements = true}
+// clang-format on
+
 extern const wgf_variant wgf_attention_decode, wgf_attention_matrix, wgf_attention_tiled, wgf_attention_plain;
 extern const wgf_variant *const wgf_attention_variants[];
 
 // The axes along which a problem can be cut. Heads go in whole groups, one for each key head.
 enum { WGF_ATTENTION_AXIS_BATCH = 1, WGF_ATTENTION_AXIS_KV_HEADS, WGF_ATTENTION_AXIS_QUERIES };
 
+// Rows whose random bytes are drawn together.
+enum { WGF_ATTENTION_DROPOUT_BLOCK = 32 };
+
+#define WGF_SLOT_BIT(name) (1U << WGF_ATTENTION_##name)
+
 // ---- Reading a desc whose defaults are filled in
 
 wgf_status wgf_attention_describe(wgf_problem *problem, wgf_error *error);
+
+// Declares three slots from `first` on as Q, K and V are, and `out` as OUT is.
+wgf_status wgf_attention_declare_tokens(wgf_problem *problem, uint32_t first, uint32_t out, wgf_error *error);
+
+// Declares a slot of BIAS's shape.
+void wgf_attention_declare_scores(wgf_problem *problem, uint32_t slot, uint32_t dtype);
 
 static inline uint32_t wgf_attention_sequences(const wgf_attention_desc *d) {
     return d->max_seqs ? d->max_seqs : d->batch;
@@ -40,6 +80,9 @@ wgf_attention_reach wgf_attention_reach_of(const wgf_attention_desc *d);
 // The most keys that a query can see.
 uint64_t wgf_attention_most_keys(const wgf_attention_desc *d);
 
+// The type of an input that f16 cannot stand in for, or else f16. Narrower types are widened to it.
+uint32_t wgf_attention_widest_dtype(const wgf_attention_desc *d);
+
 // ---- Launching
 
 // What a workgroup takes: query rows of `heads` heads, with both head sizes padded to what the kernel computes in.
@@ -56,6 +99,8 @@ typedef struct wgf_attention_kernel {
     wgf_attention_tile tile;
     uint32_t splits;
     wgf_attention_takes takes;
+    uint32_t own_keys; // if not 0, a workgroup takes this many keys in place of a tile, and meets the tiles in turn
+    bool is_aside;     // it serves any variant, so it has no knobs, and its workgroups go in plain order
 } wgf_attention_kernel;
 
 // Knobs of several variants: how many heads of a group share a tile; how many workgroups share out a row's keys; and
@@ -78,8 +123,23 @@ uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel ke
 uint32_t wgf_attention_choose_tile_splits(const wgf_job *job, wgf_attention_kernel kernel);
 uint32_t wgf_attention_choose_kernels(const wgf_job *job);
 
-// Adds a launch with a workgroup for each tile and split, and all that common.wgsl.jinja reads; and after it, one that
-// combines the splits. Returns the first.
+// The workgroup memory that dropout.wgsl.jinja takes for one step's keys.
+uint64_t wgf_attention_dropout_memory(const wgf_attention_desc *d, wgf_attention_tile tile, uint32_t keys);
+
+// Adds a launch with a workgroup for each tile and split, and what all parts of common.wgsl.jinja read. Of the
+// problem's tensors it has those whose bits are in `slots`.
+wgf_launch *wgf_attention_main_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots);
+
+// The same for one that is aside, and reads only work.wgsl.jinja and dropout.wgsl.jinja. It has the queries' lengths too.
+wgf_launch *wgf_attention_side_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots);
+
+// Makes the shader include a narrow type's exact conversions.
+void wgf_attention_add_codec(wgf_launch *launch, uint32_t dtype);
+
+// Takes from a launch the tensors whose bits are in `slots`.
+void wgf_attention_drop_slots(wgf_launch *launch, uint32_t slots);
+
+// The forward pass: adds and returns a main launch, with others to write dropout's bytes and to combine the splits.
 wgf_launch *wgf_attention_launch(wgf_launches *launches, wgf_attention_kernel kernel);
 
 // If a variant's knob asks for two kernels, adds decode's launches. Returns what is left for the variant.

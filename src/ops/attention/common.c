@@ -1,4 +1,5 @@
-// The host's side of common.wgsl.jinja and combine.wgsl.jinja.
+// The host's side of common.wgsl.jinja.
+#include "kernel/dropout.h"
 #include "ops/attention/attention.h"
 
 enum { BATCH, TOKENS, HEADS, CHANNELS };
@@ -8,28 +9,22 @@ enum { MOST_HEADS = 4, MOST_SPLITS = 128, LEAST_TILE_KEYS = 256 };
 
 static uint64_t count_tiles(const wgf_problem *problem, const wgf_attention_kernel *kernel) {
     const wgf_attention_desc *d = problem->desc;
-    uint64_t tokens = problem->tensors[WGF_ATTENTION_Q].shape[TOKENS];
+    uint64_t tokens = problem->tensors[kernel->own_keys ? WGF_ATTENTION_K : WGF_ATTENTION_Q].shape[TOKENS];
+    uint32_t each = kernel->own_keys ? kernel->own_keys : kernel->tile.rows;
     if (kernel->takes == WGF_TAKES_SINGLES) return problem->axes[WGF_ATTENTION_AXIS_BATCH].count;
     // With variable lengths, each sequence may end in a part-filled tile: see find_work.
-    return d->max_seqs ? tokens / kernel->tile.rows + d->max_seqs : wgf_ceil_div(tokens, kernel->tile.rows);
+    return d->max_seqs ? tokens / each + d->max_seqs : wgf_ceil_div(tokens, each);
 }
 
 static uint64_t count_head_sets(const wgf_problem *problem, const wgf_attention_kernel *kernel) {
     const wgf_attention_desc *d = problem->desc;
-    return problem->axes[WGF_ATTENTION_AXIS_KV_HEADS].count * wgf_ceil_div(d->heads / d->kv_heads, kernel->tile.heads);
+    uint64_t a_group = kernel->own_keys ? 1 : wgf_ceil_div(d->heads / d->kv_heads, kernel->tile.heads);
+    return problem->axes[WGF_ATTENTION_AXIS_KV_HEADS].count * a_group;
 }
 
 static uint64_t workgroups_a_split(const wgf_problem *problem, const wgf_attention_kernel *kernel) {
     uint64_t batch = problem->tensors[WGF_ATTENTION_Q].shape[BATCH];
     return wgf_mul_sat(batch * count_tiles(problem, kernel), count_head_sets(problem, kernel));
-}
-
-// Lengths are read on the GPU, and tiles under a causal mask differ, so each counts as the longest that there can be.
-static uint64_t workgroup_operations(const wgf_attention_desc *d, const wgf_attention_kernel *kernel) {
-    wgf_attention_tile tile = kernel->tile;
-    uint64_t keys = wgf_attention_most_keys(d) + tile.rows - 1; // a window moves on with each row
-    uint64_t a_key = (uint64_t)tile.rows * tile.heads * 2 * (tile.head_dim + tile.value_dim);
-    return a_key * wgf_ceil_div(keys, kernel->splits);
 }
 
 const char *wgf_attention_refuse_heads(const wgf_job *job, uint32_t lines, uint32_t heads) {
@@ -70,7 +65,7 @@ uint32_t wgf_attention_choose_kernels(const wgf_job *job) {
 
 // ---- What the parts of the shaders read
 
-static void add_codec(wgf_launch *launch, uint32_t dtype) {
+void wgf_attention_add_codec(wgf_launch *launch, uint32_t dtype) {
     jinja_value codecs = jinja_get(launch->values, "exact_codecs");
     for (size_t i = 0; codecs.type == JINJA_LIST && i < codecs.items->count; i++) {
         if (codecs.items->values[i].string == wgf_dtype_names[dtype]) return;
@@ -87,10 +82,15 @@ static wgf_launch *add_launch(wgf_launches *launches, const wgf_attention_kernel
     wgf_attention_reach reach = wgf_attention_reach_of(d);
     wgf_pages pages = wgf_attention_pages(d);
     uint64_t workgroups = wgf_mul_sat(workgroups_a_split(problem, kernel), kernel->splits);
+    const wgf_variant *variant = launches->variant, no_knobs = {.knobs = (const wgf_knob[]){{0}}};
+    if (kernel->is_aside) launches->variant = &no_knobs;
     wgf_launch *launch = wgf_launch_add(launches, kernel->shader, workgroups, kernel->threads);
+    launches->variant = variant;
+    if (kernel->is_aside) wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(launches->job->caps, kernel->threads));
 
     jinja_set(launch->arena, launch->values, "exact_codecs", jinja_list(launch->arena));
     wgf_launch_int(launch, "rows", kernel->tile.rows);
+    wgf_launch_int(launch, "own_keys", kernel->own_keys);
     wgf_launch_int(launch, "heads_each", kernel->tile.heads);
     wgf_launch_int(launch, "k_runs", kernel->tile.head_dim / WGF_RUN);
     wgf_launch_int(launch, "v_runs", kernel->tile.value_dim / WGF_RUN);
@@ -113,18 +113,18 @@ static wgf_launch *add_launch(wgf_launches *launches, const wgf_attention_kernel
     wgf_launch_u32(launch, "query_offset", d->query_offset);
     wgf_launch_u32(launch, "bottom_right", reach.bottom_right);
     bool rows_grow = reach.left == WGF_UNBOUNDED && reach.right != WGF_UNBOUNDED;
-    wgf_launch_u32(launch, "longest_first", rows_grow || kernel->takes == WGF_TAKES_SINGLES);
+    wgf_launch_u32(launch, "longest_first", !kernel->is_aside && (rows_grow || kernel->takes == WGF_TAKES_SINGLES));
     return launch;
 }
 
 // Gives the shader Q's, K's and V's parts of the one bias vector as tensors [head, channel] of their own.
+// The first takes the vector's place, as a launch has only so many operands.
 static void split_qkv_bias(const wgf_problem *problem, wgf_launch *launch) {
     static const char *const names[] = {"q_bias", "k_bias", "v_bias"};
     const wgf_axis *kv_heads = &problem->axes[WGF_ATTENTION_AXIS_KV_HEADS];
     wgf_tensor part = problem->tensors[WGF_ATTENTION_QKV_BIAS];
     uint64_t stride = part.strides[0];
     part.rank = 2;
-    launch->operands[WGF_ATTENTION_QKV_BIAS].tensor.dtype = 0;
     for (uint32_t slot = WGF_ATTENTION_Q; slot <= WGF_ATTENTION_V; slot++) {
         wgf_stored stored = wgf_attention_stored(problem->desc, slot);
         uint64_t group = stored.heads / kv_heads->total;
@@ -132,7 +132,11 @@ static void split_qkv_bias(const wgf_problem *problem, wgf_launch *launch) {
         part.strides[0] = stored.channels * stride;
         part.strides[1] = stride;
         wgf_tensor own = wgf_tensor_slice(part, 0, kv_heads->first * group, kv_heads->count * group);
-        wgf_launch_operand(launch, names[slot], own, false);
+        if (slot == WGF_ATTENTION_Q) {
+            launch->operands[WGF_ATTENTION_QKV_BIAS] = (wgf_operand){.name = names[slot], .tensor = own};
+        } else {
+            wgf_launch_operand(launch, names[slot], own, false);
+        }
         part.offset += stored.heads * part.strides[0];
     }
 }
@@ -145,7 +149,7 @@ static void add_inputs(const wgf_problem *problem, wgf_launch *launch, wgf_atten
         wgf_stored stored = wgf_attention_stored(d, slot);
         wgf_launch_stored(launch, &stored);
         launch->operands[slot].by_eights = wgf_dtype_is_float8(stored.dtype);
-        if (stored.dtype == WGF_E5M2FNUZ || stored.dtype == WGF_E2M1) add_codec(launch, stored.dtype);
+        if (stored.dtype == WGF_E5M2FNUZ || stored.dtype == WGF_E2M1) wgf_attention_add_codec(launch, stored.dtype);
         if (stored.scaling == WGF_SCALES_PER_BLOCK)
             wgf_launch_u32(launch, scale_tokens[slot], stored.scale_tokens ? stored.scale_tokens : WGF_EMPTY);
     }
@@ -176,84 +180,48 @@ static void add_scores(const wgf_problem *problem, wgf_launch *launch) {
     wgf_launch_f32(launch, "soft_cap", d->soft_cap);
 }
 
-// For results.wgsl.jinja, in the launch that writes the operator's outputs.
-static void add_results(const wgf_attention_desc *d, wgf_launch *launch) {
-    wgf_launch_name(launch, "out_type", wgf_dtype_names[d->out_dtype]);
-    wgf_launch_flag(launch, "has_out_scale", d->out_scale != 1);
-    wgf_launch_f32(launch, "out_scale", d->out_scale);
-    if (wgf_dtype_is_float(d->out_dtype)) return;
-    launch->operands[WGF_ATTENTION_OUT].tensor.dtype = WGF_U8;
-    launch->operands[WGF_ATTENTION_OUT].by_elements = true;
-    add_codec(launch, d->out_dtype);
+// For dropout.wgsl.jinja: how many blocks of random bytes a tile's rows can touch.
+static uint32_t dropout_blocks(uint32_t rows) {
+    enum { BLOCK = WGF_ATTENTION_DROPOUT_BLOCK };
+    return rows % BLOCK == 0 || BLOCK % rows == 0 ? (uint32_t)wgf_ceil_div(rows, BLOCK) : rows / BLOCK + 2;
 }
 
-// ---- Splits
-
-// Whether only the combining launch needs the slot, and whether it does not need it at all.
-static bool is_for_results(uint32_t slot) {
-    return slot == WGF_ATTENTION_OUT || slot == WGF_ATTENTION_LSE || slot == WGF_ATTENTION_SINKS;
+uint64_t wgf_attention_dropout_memory(const wgf_attention_desc *d, wgf_attention_tile tile, uint32_t keys) {
+    return d->dropout > 0 ? sizeof(uint32_t) * tile.heads * 2 * dropout_blocks(tile.rows) * keys : 0;
 }
 
-static bool is_for_finding_rows(uint32_t slot) {
-    return slot == WGF_ATTENTION_SEQ_STARTS || slot == WGF_ATTENTION_Q_LENGTHS;
-}
-
-static void add_partials(wgf_launch *launch, const wgf_tensor partials[2], uint32_t splits, bool written) {
-    wgf_launch_operand(launch, "partial_out", partials[0], written);
-    wgf_launch_operand(launch, "summaries", partials[1], written);
-    launch->operands[launch->operand_count - 1].by_elements = true;
-    wgf_launch_u32(launch, "splits", splits);
-}
-
-static void add_combine(wgf_launches *launches, const wgf_attention_kernel *of, const wgf_tensor partials[2]) {
-    const wgf_job *job = launches->job;
-    uint32_t value_dim = (uint32_t)partials[0].shape[CHANNELS];
-    wgf_attention_kernel kernel = {
-        "ops/attention/combine.wgsl.jinja", wgf_is_software(job->caps) ? 64 : 128, {1, 1, 0, value_dim}, 1, of->takes};
-    // The variant's knobs mean nothing here, and its fragments would need a feature.
-    const wgf_variant *variant = launches->variant;
-    launches->variant = &(wgf_variant){.knobs = (const wgf_knob[]){{0}}};
-    wgf_launch *launch = add_launch(launches, &kernel);
-    launches->variant = variant;
-    for (uint32_t slot = 0; slot < launch->operand_count; slot++) {
-        if (!is_for_results(slot) && !is_for_finding_rows(slot)) launch->operands[slot].tensor.dtype = 0;
-    }
-    wgf_launch_name(launch, "paging", "none");
-    wgf_launch_int(launch, "run_slots", wgf_ceil_pow2(value_dim / WGF_RUN));
-    wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, kernel.threads));
-    add_partials(launch, partials, of->splits, false);
-    add_results(job->problem->desc, launch);
-}
-
-wgf_launch *wgf_attention_launch(wgf_launches *launches, wgf_attention_kernel kernel) {
-    const wgf_problem *problem = launches->job->problem;
+static void add_dropout(const wgf_problem *problem, wgf_launch *launch, wgf_attention_tile tile) {
     const wgf_attention_desc *d = problem->desc;
-    const uint64_t *q = problem->tensors[WGF_ATTENTION_Q].shape;
-    uint64_t rows = kernel.takes == WGF_TAKES_SINGLES ? count_tiles(problem, &kernel) : q[TOKENS];
-    uint64_t shape[] = {q[BATCH], rows, q[HEADS], wgf_round_up(d->value_dim, WGF_RUN)};
-    uint64_t split_bytes = wgf_max(sizeof(float) * shape[BATCH] * shape[TOKENS] * shape[HEADS] * shape[CHANNELS], 1);
-    kernel.splits =
-        (uint32_t)wgf_max(wgf_min(kernel.splits, launches->job->caps->max_binding_bytes / 2 / split_bytes), 1);
+    if (!launch->operands[WGF_ATTENTION_RANDOM].tensor.dtype) return;
+    wgf_launch_int(launch, "dropout_blocks", dropout_blocks(tile.rows));
+    wgf_launch_u32(launch, "all_heads", d->heads);
+    wgf_launch_u32(launch, "first_head", problem->axes[WGF_ATTENTION_AXIS_KV_HEADS].first * (d->heads / d->kv_heads));
+    wgf_launch_dropout(launch, d->dropout, d->random_offset);
+}
 
+// ---- Launches
+
+void wgf_attention_drop_slots(wgf_launch *launch, uint32_t slots) {
+    for (uint32_t slot = 0; slot < launch->operand_count; slot++) {
+        if ((slots >> slot) & 1) launch->operands[slot].tensor.dtype = 0;
+    }
+}
+
+wgf_launch *wgf_attention_side_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots) {
+    kernel.is_aside = true;
     wgf_launch *launch = add_launch(launches, &kernel);
-    launch->workgroup_operations = workgroup_operations(d, &kernel);
+    wgf_attention_drop_slots(launch, ~(slots | WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(Q_LENGTHS)));
+    wgf_launch_name(launch, "paging", "none");
+    add_dropout(launches->job->problem, launch, kernel.tile);
+    return launch;
+}
+
+wgf_launch *wgf_attention_main_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots) {
+    const wgf_problem *problem = launches->job->problem;
+    wgf_launch *launch = add_launch(launches, &kernel);
+    wgf_attention_drop_slots(launch, ~slots);
     add_inputs(problem, launch, kernel.tile);
     add_scores(problem, launch);
-    if (kernel.splits == 1) {
-        wgf_launch_operand(launch, "partial_out", (wgf_tensor){0}, false);
-        add_results(d, launch);
-        return launch;
-    }
-
-    wgf_tensor partials[2];
-    shape[BATCH] *= kernel.splits;
-    partials[0] = wgf_launch_scratch(launches, WGF_F32, shape, WGF_MAX_RANK);
-    shape[CHANNELS] = 2;
-    partials[1] = wgf_launch_scratch(launches, WGF_F32, shape, WGF_MAX_RANK);
-    for (uint32_t slot = 0; slot < WGF_MAX_SLOTS; slot++) {
-        if (is_for_results(slot)) launch->operands[slot].tensor.dtype = 0;
-    }
-    add_partials(launch, partials, kernel.splits, true);
-    add_combine(launches, &kernel, partials);
+    add_dropout(problem, launch, kernel.tile);
     return launch;
 }

@@ -19,7 +19,7 @@ static wgf_attention_kernel kernel_of(const wgf_job *job, wgf_attention_takes ta
     wgf_attention_tile tile = {1, HEADS_EACH, (uint32_t)wgf_round_up(d->head_dim, unit),
                                (uint32_t)wgf_round_up(d->value_dim, unit)};
     return (wgf_attention_kernel){"ops/attention/decode.wgsl.jinja", job->knobs[THREADS], tile, job->knobs[SPLITS],
-                                  takes};
+                                  .takes = takes};
 }
 
 static void choose(wgf_job *job, wgf_attention_takes takes) {

@@ -14,7 +14,7 @@ enum { BATCH = WGF_ATTENTION_AXIS_BATCH, KV_HEADS = WGF_ATTENTION_AXIS_KV_HEADS,
 wgf_stored wgf_attention_stored(const DESC *d, uint32_t slot) {
     wgf_stored s = {
         .slot = slot,
-        .scales_slot = WGF_ATTENTION_Q_SCALES + slot,
+        .scales_slot = WGF_ATTENTION_Q_SCALES + (slot == WGF_ATTENTION_OUT ? 0 : slot),
         .layout = d->layout == WGF_LAYOUT_HEADS_FIRST ? WGF_CACHE_HEADS_FIRST : WGF_CACHE_TOKENS_FIRST,
         .sequences = wgf_attention_sequences(d),
         .outer = d->max_seqs ? 1 : d->batch,
@@ -56,6 +56,14 @@ uint64_t wgf_attention_most_keys(const DESC *d) {
     return wgf_min(keys, (uint64_t)d->kept_keys + reach.left + 1 + reach.right);
 }
 
+uint32_t wgf_attention_widest_dtype(const DESC *d) {
+    const uint32_t dtypes[] = {d->dtype, d->k_dtype, d->v_dtype, d->with_qkv_bias ? d->qkv_bias_dtype : WGF_F16};
+    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++) {
+        if (dtypes[i] == WGF_F32 || dtypes[i] == WGF_BF16) return dtypes[i];
+    }
+    return WGF_F16;
+}
+
 // ---- Checks
 
 static void fill_defaults(DESC *d) {
@@ -89,10 +97,14 @@ static wgf_status check_lengths(const wgf_problem *problem, DESC *d, wgf_error *
         REQUIRE(max_kv_tokens, d->max_tokens, "(max_tokens) without kv_starts");
     }
     bool has_scores = wgf_attention_stored(d, WGF_ATTENTION_Q).tokens > 0 && wgf_attention_most_keys(d) > 0;
-    if ((d->with_bias || d->with_visible) && has_scores && (d->queries == 0 || d->keys == 0)) {
+    const char *sized = d->with_bias            ? "bias"
+                        : d->with_visible       ? "visible"
+                        : d->with_dropout_bytes ? "dropout_bytes"
+                                                : NULL;
+    if (sized && has_scores && (d->queries == 0 || d->keys == 0)) {
         return wgf_invalid(problem, error,
                            "queries is %" PRIu32 " and keys %" PRIu32 ", but they must give the size of %s", d->queries,
-                           d->keys, d->with_bias ? "bias" : "visible");
+                           d->keys, sized);
     }
     return WGF_OK;
 }
@@ -110,6 +122,9 @@ static wgf_status check_options(const wgf_problem *problem, const DESC *d, wgf_e
     if (d->soft_cap < 0 || d->soft_cap > 1e30F) {
         return wgf_invalid(problem, error, "soft_cap is %g, but must be from 0 to 1e30", d->soft_cap);
     }
+    if (d->dropout < 0 || d->dropout >= 1)
+        return wgf_invalid(problem, error, "dropout is %g, but must be at least 0 and below 1", d->dropout);
+    if (d->dropout == 0) REQUIRE(with_dropout_bytes, 0, "without dropout");
     if (!wgf_dtype_is_float(d->out_dtype) && !wgf_dtype_is_float8(d->out_dtype)) {
         return wgf_invalid(problem, error, "out_dtype is %s, but must be f32, f16, bf16 or a float8",
                            wgf_dtype_names[d->out_dtype]);
@@ -143,41 +158,52 @@ static wgf_stored_axes axes_of(const DESC *d, uint32_t slot) {
     return (wgf_stored_axes){BATCH, outer, d->max_seqs || is_key ? 0 : QUERIES, KV_HEADS};
 }
 
-// Declares Q as all three, and makes the kernels' Q, K and V consecutive slices of it.
-static wgf_status declare_packed(wgf_problem *problem, const DESC *d, wgf_error *error) {
+// Declares `first` as all three, and makes the kernels' three tensors consecutive slices of it.
+static wgf_status declare_packed(wgf_problem *problem, const DESC *d, uint32_t first, wgf_error *error) {
     WGF_TRY(check_packed(problem, d, error));
     bool by_heads = d->layout == WGF_LAYOUT_PACKED_QKV;
     wgf_stored all = wgf_attention_stored(d, WGF_ATTENTION_Q);
+    all.slot = first;
     if (by_heads) all.heads += 2 * d->kv_heads;
     if (!by_heads) all.channels += d->head_dim + d->value_dim;
     WGF_TRY(wgf_declare_stored(problem, &all, (wgf_stored_axes){0}, error));
-    wgf_tensor packed = problem->tensors[WGF_ATTENTION_Q];
-    for (uint32_t slot = WGF_ATTENTION_Q, first = 0; slot <= WGF_ATTENTION_V; slot++) {
+    wgf_tensor packed = problem->tensors[first];
+    for (uint32_t slot = WGF_ATTENTION_Q, start = 0; slot <= WGF_ATTENTION_V; slot++) {
         wgf_stored part = wgf_attention_stored(d, slot);
         wgf_stored_axes axes = axes_of(d, slot);
         uint32_t count = by_heads ? part.heads : part.channels;
-        problem->tensors[slot] = wgf_tensor_slice(packed, by_heads ? 2 : 3, first, count);
-        WGF_FOLLOW(&problem->tensors[slot], axes.outer, axes.tokens, axes.heads);
-        first += count;
+        problem->tensors[first + slot] = wgf_tensor_slice(packed, by_heads ? 2 : 3, start, count);
+        WGF_FOLLOW(&problem->tensors[first + slot], axes.outer, axes.tokens, axes.heads);
+        start += count;
     }
     return WGF_OK;
 }
 
-static wgf_status declare_tokens(wgf_problem *problem, const DESC *d, wgf_error *error) {
+wgf_status wgf_attention_declare_tokens(wgf_problem *problem, uint32_t first, uint32_t out, wgf_error *error) {
+    const DESC *d = problem->desc;
     bool is_packed = d->layout >= WGF_LAYOUT_PACKED_QKV;
-    if (is_packed) WGF_TRY(declare_packed(problem, d, error));
-    for (uint32_t slot = WGF_ATTENTION_Q; slot <= WGF_ATTENTION_OUT; slot++) {
-        wgf_stored stored = wgf_attention_stored(d, slot);
-        if (!is_packed || slot == WGF_ATTENTION_OUT)
-            WGF_TRY(wgf_declare_stored(problem, &stored, axes_of(d, slot), error));
-        wgf_declare_scales(problem, &stored, axes_of(d, slot));
+    if (is_packed) WGF_TRY(declare_packed(problem, d, first, error));
+    for (uint32_t like = is_packed ? WGF_ATTENTION_OUT : WGF_ATTENTION_Q; like <= WGF_ATTENTION_OUT; like++) {
+        wgf_stored stored = wgf_attention_stored(d, like);
+        stored.slot = like == WGF_ATTENTION_OUT ? out : first + like;
+        WGF_TRY(wgf_declare_stored(problem, &stored, axes_of(d, like), error));
     }
     return WGF_OK;
+}
+
+void wgf_attention_declare_scores(wgf_problem *problem, uint32_t slot, uint32_t dtype) {
+    const DESC *d = problem->desc;
+    WGF_FOLLOW(WGF_DECLARE(problem, slot, dtype, wgf_attention_sequences(d), d->heads, d->queries, d->keys), BATCH,
+               KV_HEADS, axes_of(d, WGF_ATTENTION_Q).tokens);
 }
 
 static void declare_options(wgf_problem *problem, const DESC *d) {
     wgf_stored q = wgf_attention_stored(d, WGF_ATTENTION_Q);
     wgf_stored_axes axes = axes_of(d, WGF_ATTENTION_Q);
+    for (uint32_t slot = WGF_ATTENTION_Q; slot <= WGF_ATTENTION_V; slot++) {
+        wgf_stored stored = wgf_attention_stored(d, slot);
+        wgf_declare_scales(problem, &stored, axes_of(d, slot));
+    }
     if (d->max_seqs) WGF_DECLARE(problem, WGF_ATTENTION_SEQ_STARTS, WGF_I32, d->max_seqs + 1);
     if (d->with_kv_starts) WGF_DECLARE(problem, WGF_ATTENTION_KV_STARTS, WGF_I32, d->max_seqs + 1);
     if (d->with_q_lengths) WGF_FOLLOW(WGF_DECLARE(problem, WGF_ATTENTION_Q_LENGTHS, WGF_I32, q.sequences), BATCH);
@@ -185,14 +211,10 @@ static void declare_options(wgf_problem *problem, const DESC *d) {
         WGF_DECLARE(problem, WGF_ATTENTION_QKV_BIAS, d->qkv_bias_dtype,
                     (uint64_t)d->heads * d->head_dim + (uint64_t)d->kv_heads * (d->head_dim + d->value_dim));
     }
-    if (d->with_bias) {
-        WGF_FOLLOW(WGF_DECLARE(problem, WGF_ATTENTION_BIAS, d->bias_dtype, q.sequences, d->heads, d->queries, d->keys),
-                   BATCH, KV_HEADS, axes.tokens);
-    }
-    if (d->with_visible) {
-        WGF_FOLLOW(WGF_DECLARE(problem, WGF_ATTENTION_VISIBLE, WGF_U8, q.sequences, d->heads, d->queries, d->keys),
-                   BATCH, KV_HEADS, axes.tokens);
-    }
+    if (d->with_bias) wgf_attention_declare_scores(problem, WGF_ATTENTION_BIAS, d->bias_dtype);
+    if (d->with_visible) wgf_attention_declare_scores(problem, WGF_ATTENTION_VISIBLE, WGF_U8);
+    if (d->with_dropout_bytes) wgf_attention_declare_scores(problem, WGF_ATTENTION_DROPOUT_BYTES, WGF_U8);
+    if (d->dropout > 0) WGF_DECLARE(problem, WGF_ATTENTION_RANDOM, WGF_I32, 4);
     if (d->with_slopes)
         WGF_FOLLOW(WGF_DECLARE(problem, WGF_ATTENTION_SLOPES, WGF_F32, q.sequences, d->heads), BATCH, KV_HEADS);
     if (d->with_sinks) WGF_FOLLOW(WGF_DECLARE(problem, WGF_ATTENTION_SINKS, WGF_F32, d->heads), KV_HEADS);
@@ -211,8 +233,9 @@ wgf_status wgf_attention_describe(wgf_problem *problem, wgf_error *error) {
     wgf_problem_axis(problem, BATCH, pages.sequences);
     wgf_problem_axis(problem, KV_HEADS, d->kv_heads);
     wgf_problem_axis(problem, QUERIES, wgf_attention_stored(d, WGF_ATTENTION_Q).tokens);
+    if (d->dropout > 0) problem->axes[QUERIES].grain = WGF_ATTENTION_DROPOUT_BLOCK;
     WGF_TRY(wgf_declare_pages(problem, &pages, BATCH, error));
-    WGF_TRY(declare_tokens(problem, d, error));
+    WGF_TRY(wgf_attention_declare_tokens(problem, WGF_ATTENTION_Q, WGF_ATTENTION_OUT, error));
     declare_options(problem, d);
     return WGF_OK;
 }

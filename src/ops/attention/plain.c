@@ -19,7 +19,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_attention_tile tile = {job->knobs[THREADS], 1, (uint32_t)wgf_round_up(d->head_dim, WGF_RUN),
                                (uint32_t)wgf_round_up(d->value_dim, WGF_RUN)};
     wgf_attention_launch(launches, (wgf_attention_kernel){"ops/attention/plain.wgsl.jinja", job->knobs[THREADS], tile,
-                                                          job->knobs[SPLITS], WGF_TAKES_ALL});
+                                                          job->knobs[SPLITS], .takes = WGF_TAKES_ALL});
 }
 
 const wgf_variant wgf_attention_plain = {"plain", 0, knobs, choose_knobs, refuse, NULL, build};

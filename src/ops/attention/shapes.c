@@ -1,8 +1,7 @@
 // Attention's desc from its tensors. They have the shapes of the public header, except that variable lengths drop the
 // batch axis, and that a packed Q may show its three parts as an axis: [..., 3, heads, D] or [..., heads, 3, D].
-#include "lab/cache.h"
+#include "lab/attention.h"
 #include "lab/op.h"
-#include "ops/attention/attention.h"
 
 #include <string.h>
 
@@ -130,18 +129,24 @@ static wgf_status read_scales(const lab_call *call, wgf_attention_desc *desc, wg
     return WGF_OK;
 }
 
-// Where the tokens do not fix the sizes of BIAS and VISIBLE, those tensors do. An axis of size 1 serves any length.
+// The greatest size that a tensor of BIAS's shape has on an axis, counted from the end.
+static uint32_t score_size(const lab_call *call, uint32_t place) {
+    uint64_t size = wgf_max(lab_from_end(&call->shapes[BIAS], place), lab_from_end(&call->shapes[WGF_ATTENTION_VISIBLE], place));
+    size = wgf_max(size, lab_from_end(&call->shapes[WGF_ATTENTION_DROPOUT_BYTES], place));
+    return (uint32_t)size;
+}
+
+// Where the tokens do not fix the sizes of those tensors, they themselves do. An axis of size 1 serves any length.
 static void read_score_sizes(const lab_call *call, wgf_attention_desc *desc, lengths tokens) {
-    const lab_shape *bias = &call->shapes[BIAS], *flags = &call->shapes[WGF_ATTENTION_VISIBLE];
     if (!desc->max_seqs) desc->queries = tokens.queries;
     if (!desc->max_seqs && !desc->paging) desc->keys = tokens.keys;
-    if (!desc->with_bias && !desc->with_visible) return;
+    if (!desc->with_bias && !desc->with_visible && !desc->with_dropout_bytes) return;
     if (desc->max_seqs) {
-        if (!desc->queries) desc->queries = (uint32_t)wgf_max(lab_from_end(bias, 2), lab_from_end(flags, 2));
+        if (!desc->queries) desc->queries = score_size(call, 2);
         if (desc->queries == 1) desc->queries = tokens.queries;
     }
     if (desc->max_seqs || desc->paging) {
-        if (!desc->keys) desc->keys = (uint32_t)wgf_max(lab_from_end(bias, 1), lab_from_end(flags, 1));
+        if (!desc->keys) desc->keys = score_size(call, 1);
         if (desc->keys == 1) desc->keys = tokens.keys;
     }
 }
@@ -213,6 +218,7 @@ static wgf_status expect_options(const lab_call *call, wgf_attention_desc *desc,
                         (uint64_t)desc->kv_heads * desc->value_dim;
     lab_shape scores = LAB_SHAPE(sequences, desc->heads, desc->queries, desc->keys);
     WGF_TRY(lab_expect(call, WGF_ATTENTION_QKV_BIAS, LAB_SHAPE(channels), error));
+    WGF_TRY(lab_expect(call, WGF_ATTENTION_RANDOM, LAB_SHAPE(4), error));
     WGF_TRY(lab_expect(call, WGF_ATTENTION_SINKS, LAB_SHAPE(desc->heads), error));
     WGF_TRY(lab_expect_or_broadcast(call, WGF_ATTENTION_SLOPES, LAB_SHAPE(sequences, desc->heads), desc->slopes_strides,
                                     error));
@@ -234,6 +240,7 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     WGF_TRY(check_lengths(call, desc, tokens, error));
     call->shapes[WGF_ATTENTION_OUT] = arrange(desc, tokens.queries, desc->heads, desc->value_dim);
     call->shapes[WGF_ATTENTION_LSE] = with_batch(desc, LAB_SHAPE(desc->heads, tokens.queries));
+    call->shapes[WGF_ATTENTION_DROPOUT_BYTES] = LAB_SHAPE(wgf_attention_sequences(desc), desc->heads, desc->queries, desc->keys);
     if (!desc->max_seqs) desc->batch = wgf_batch_field(desc->batch);
     return WGF_OK;
 }
@@ -273,7 +280,7 @@ static lab_work count(const lab_inputs *inputs) {
         work.bytes += (double)sequence.queries.count * (token_bytes(desc, Q) + token_bytes(desc, WGF_ATTENTION_OUT)) +
                       seen.keys * (token_bytes(desc, K) + token_bytes(desc, V));
     }
-    for (uint32_t slot = WGF_ATTENTION_SEQ_STARTS; slot <= WGF_ATTENTION_V_SCALES; slot++)
+    for (uint32_t slot = WGF_ATTENTION_SEQ_STARTS; slot <= WGF_ATTENTION_DROPOUT_BYTES; slot++)
         work.bytes += lab_bytes(inputs, slot);
     return work;
 }

@@ -25,7 +25,7 @@ static wgf_attention_tile tile_of(const wgf_job *job) {
 
 static wgf_attention_kernel kernel_of(const wgf_job *job, wgf_attention_takes takes) {
     return (wgf_attention_kernel){"ops/attention/tiled.wgsl.jinja", job->knobs[THREADS], tile_of(job),
-                                  job->knobs[SPLITS], takes};
+                                  job->knobs[SPLITS], .takes = takes};
 }
 
 static bool team_shuffles(const wgf_job *job) {
@@ -39,7 +39,8 @@ static const char *refuse(const wgf_job *job) {
     wgf_attention_tile tile = tile_of(job);
     uint64_t floats = (uint64_t)k[BUFFERS] * k[KEYS] * (tile.head_dim + tile.value_dim);
     if (!team_shuffles(job)) floats += (uint64_t)k[THREADS] * TEAM_ROWS * 4;
-    return wgf_refuse_workgroup(job->caps, k[THREADS], floats * sizeof(float));
+    uint64_t dropout = k[BUFFERS] * wgf_attention_dropout_memory(job->problem->desc, tile, k[KEYS]);
+    return wgf_refuse_workgroup(job->caps, k[THREADS], floats * sizeof(float) + dropout);
 }
 
 static void choose_knobs(wgf_job *job) {
