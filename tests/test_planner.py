@@ -125,9 +125,13 @@ def workgroup_bytes(wgsl):
             return size(array[1]) * evaluate(array[2])
         if matrix := re.fullmatch(r"mat(\d)x4f", name):
             return 16 * int(matrix[1])
-        return 16 if name.startswith("vec4") else {"f32": 4, "u32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
+        return (
+            16
+            if name.startswith(("vec3", "vec4"))
+            else {"f32": 4, "u32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
+        )
 
-    for name, value in re.findall(r"^const (\w+) = ([^;.]*u|[^;.]*[A-Z]);", wgsl, re.MULTILINE):
+    for name, value in re.findall(r"^const (\w+) = ([^;.]*u|[^;.]*[A-Z]\)?);", wgsl, re.MULTILINE):
         constants[name] = evaluate(value)
     return sum(-(-size(name) // 16) * 16 for name in re.findall(r"var<workgroup> \w+: ([^;]*);", wgsl))
 
