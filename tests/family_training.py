@@ -38,6 +38,8 @@ def cross_entropy(rng, dtype):
     if chance(rng, 0.8):
         outputs["d_logits"] = blank(*shape, dtype=dtype)
         attrs |= maybe_strides(rng, 2, d_logits=shape)
+        if chance(rng, 0.3):
+            attrs |= {f"{name}_strides": [columns + 8 - columns % 8, 0] for name in ("logits", "d_logits")}
         if chance(rng):
             inputs["loss_scale"] = stated([1024])
     return inputs, outputs, attrs
@@ -103,6 +105,7 @@ GENERATORS = {f.__name__: f for f in (cross_entropy, adamw_measure, adamw_decide
 GPT2_PARAMETERS = 124_439_808
 PROBLEMS = [
     problem("cross_entropy", F16, 8192, 50304, classes=50257, with_d_logits=1, with_loss_scale=1),
+    problem("cross_entropy", F16, 8192, 50257, with_d_logits=1, logits_strides=[50304], d_logits_strides=[50304]),
     problem("cross_entropy", F32, 70000, 21, with_losses=1),
     problem("dropout", BF16, 8193, 8200, with_residual=1, with_bytes=1, probability=0.1),
     problem("bias_backward", F32, 70000, 1001, accumulate=1),

@@ -69,7 +69,7 @@ def test_steps_of_adamw_follow_numpy_through_an_overflow(run_op):
 @pytest.mark.parametrize(
     ("op", "names", "limit"),
     [
-        ("cross_entropy", "smoothing,in_place,ignored_label,loss_only", 4100),
+        ("cross_entropy", "smoothing,padded_stride_in_place,ignored_label,loss_only", 4100),
         ("adamw_measure", "f32,f16_infinity", 4100),
         ("adamw", "in_place,ragged", 1100),
         ("dropout", "in_place,padded_strides,ragged", 10000),
@@ -82,9 +82,9 @@ def test_cases_in_pieces(check, op, names, limit):
 
 @pytest.mark.parametrize("activation", [only_if(name not in ("none", "relu"), name) for name in ACTIVATIONS])
 def test_matmul_ends_with_each_slope(check, tmp_path, activation):
-    far = [-3e38, -1e20, -200, 200, 1e20, 1e37, 0, "NaN"]
+    far = [-3e38, -1e20, -200, 200, 1e20, 1e37, 0, "NaN", "Infinity", "-Infinity"]
     inputs = {"a": normal(1, 8), "b": {**normal(8, 512), "scale": 0.1}}
-    inputs["saved_sum"] = stated([far + np.linspace(-17, 17, 504).tolist()])
+    inputs["saved_sum"] = stated([far + np.linspace(-17, 17, 502).tolist()])
     path = write_cases(tmp_path, "matmul", case(inputs, {"out": blank(1, 512)}, attrs={"activation": activation}))
     assert check(path, None, "dawn", skips=[]) == 1
 
@@ -105,6 +105,14 @@ def test_a_weight_gradient_fills_a_gpu_and_moves_whole_runs(plan, variant, m, n)
     assert len(answer["dispatches"]) <= 2 and answer["dispatches"][0]["workgroups"] >= 192
     for dispatch in answer["dispatches"]:
         assert {tensor["access"] for tensor in dispatch["values"]["tensors"].values() if tensor} == {"runs"}
+
+
+def test_logits_with_a_padded_stride_move_in_runs_and_are_not_copied(plan):
+    strides = {"logits_strides": [50304], "d_logits_strides": [50304]}
+    desc = {"dtype": F16, "rows": 8192, "columns": 50257, "with_d_logits": 1, **strides}
+    (answer,) = plan([{"op": "cross_entropy", "desc": desc}], LARGE_GPU, places={"logits": [0, 0], "d_logits": [0, 0]})
+    _, teams, _, _ = answer["dispatches"]
+    assert [teams["values"]["tensors"][name]["access"] for name in ("logits", "d_logits")] == ["runs", "runs"]
 
 
 def test_gpt2_is_updated_in_place_under_default_limits(plan):

@@ -26,8 +26,8 @@ typedef struct wgf_cross_entropy_desc {
     wgf_desc base;
     uint32_t dtype; // WGF_F32, WGF_F16 or WGF_BF16
     uint32_t rows, columns;
-    // The columns from here on are padding: their logits do not count, and their gradient is written as zeros. Rows
-    // padded to a multiple of 8 are the fastest. 0: columns
+    // The columns from here on are padding: their logits do not count, and their gradient is written as zeros.
+    // 0: columns
     uint32_t classes;
     float smoothing; // from 0 to 1
     float scale;     // of the gradient alone, such as 1 / the number of batches in a step. 0: 1

@@ -1,14 +1,8 @@
-#include "kernel/caps.h"
-#include "kernel/teams.h"
-
-#include <wgflash/ops/cross_entropy.h>
+#include "ops/cross_entropy/cross_entropy.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #define DESC wgf_cross_entropy_desc
-
-enum { AXIS_ROWS = 1 };
 
 static const wgf_field fields[] = {
     WGF_FLOAT_DTYPE_FIELD(dtype),
@@ -71,60 +65,7 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     return WGF_OK;
 }
 
-static void add_ignored_label(wgf_launch *launch, const DESC *d) {
-    wgf_launch_u32(launch, "ignored_label", d->with_ignored_label ? d->ignored_label : UINT32_MAX);
-}
-
-// Adds a launch of one workgroup over all rows. It writes `result`: the mean of `losses`, or without them the count.
-static void add_total(wgf_launches *launches, wgf_tensor losses, wgf_tensor result) {
-    const wgf_job *job = launches->job;
-    const DESC *d = job->problem->desc;
-    uint32_t threads = wgf_usual_threads(job->caps);
-    wgf_launch *launch = wgf_launch_add(launches, "ops/cross_entropy/total.wgsl.jinja", 1, threads);
-    launch->operand_count = 0;
-    wgf_launch_operand(launch, "labels", job->problem->tensors[WGF_CROSS_ENTROPY_LABELS], false);
-    wgf_launch_operand(launch, "losses", losses, false);
-    wgf_launch_operand(launch, "result", result, true);
-    for (uint32_t i = 0; i < launch->operand_count; i++)
-        launch->operands[i].by_elements = true;
-    wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, threads));
-    wgf_launch_u32(launch, "rows", d->rows);
-    add_ignored_label(launch, d);
-}
-
-static void add_rows(wgf_launches *launches, wgf_tensor losses, wgf_tensor count) {
-    const wgf_job *job = launches->job;
-    const DESC *d = job->problem->desc;
-    wgf_launch *launch = wgf_teams_launch(launches, "ops/cross_entropy/teams.wgsl.jinja", wgf_teams_held(job), 1);
-    launch->operands[WGF_CROSS_ENTROPY_LOSS].tensor = (wgf_tensor){0};
-    launch->operands[WGF_CROSS_ENTROPY_LOSSES].tensor = losses;
-    wgf_launch_operand(launch, "count", count, false);
-    add_ignored_label(launch, d);
-    wgf_launch_u32(launch, "first_row", job->problem->axes[AXIS_ROWS].first);
-    wgf_launch_u32(launch, "classes", d->classes);
-    wgf_launch_f32(launch, "per_class", 1 / (float)d->classes);
-    wgf_launch_f32(launch, "smoothing", d->smoothing);
-    wgf_launch_f32(launch, "scale", d->scale);
-    const float shrink = 0.25F; // see softmax/weights.wgsl.jinja
-    wgf_launch_f32(launch, "shrink", shrink);
-    wgf_launch_f32(launch, "to_log2", 1.44269504F / shrink);
-    wgf_launch_f32(launch, "nan", NAN); // WGSL has no way to write one
-}
-
-static void build(const wgf_job *job, wgf_launches *launches) {
-    const DESC *d = job->problem->desc;
-    const wgf_tensor *tensors = job->problem->tensors, none = {0};
-    const wgf_axis *rows = &job->problem->axes[AXIS_ROWS];
-    wgf_tensor count = d->with_d_logits ? wgf_launch_scratch(launches, WGF_F32, (const uint64_t[]){1}, 1) : none;
-    wgf_tensor losses = tensors[WGF_CROSS_ENTROPY_LOSSES];
-    if (!d->with_losses) losses = wgf_launch_scratch(launches, WGF_F32, &rows->total, 1);
-    if (d->with_d_logits && rows->first == 0) add_total(launches, none, count);
-    add_rows(launches, losses, count);
-    if (rows->first + rows->count == rows->total) add_total(launches, losses, tensors[WGF_CROSS_ENTROPY_LOSS]);
-}
-
-static const wgf_variant teams = WGF_TEAMS_VARIANT(wgf_teams_choose_to_hold_or_reread, build);
-static const wgf_variant *const variants[] = {&teams, NULL};
+static const wgf_variant *const variants[] = {&wgf_cross_entropy_teams, NULL};
 
 const wgf_op wgf_cross_entropy_op = {"cross_entropy", WGF_OP_CROSS_ENTROPY, sizeof(DESC), fields, slots, describe,
                                      variants};
