@@ -118,7 +118,8 @@ bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
         double x = row->want[n] + bias, error = (row->slack[n] + fabs(bias)) * lab_sum_error(desc->k);
         error += row->slack[n] * weight_error;
         if (desc->with_saved_sum) {
-            double slope = lab_slope(activation, lab_find(inputs, WGF_MATMUL_SAVED_SUM, row->index)[n]);
+            double saved = lab_find(inputs, WGF_MATMUL_SAVED_SUM, row->index)[n];
+            double slope = isfinite(saved) ? lab_slope(activation, saved) : NAN;
             row->want[n] = x * slope;
             row->slack[n] = error * fabs(slope) + fabs(x) * lab_slope_error(activation);
         } else {
