@@ -1,6 +1,7 @@
-"""Tiny random Llama, Qwen2 and GPT-2 models on disk, and their forward pass in float64."""
+"""Tiny random Llama, Qwen2, GPT-2 and nanogpt models on disk, and their forward pass in float64."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -23,13 +24,13 @@ def log_softmax(x):
     return x - np.log(np.exp(x).sum(-1, keepdims=True))
 
 
-def attend(q, k, v, window=math.inf):
-    """Each is [tokens, heads, channels]."""
+def attend(q, k, v, window=math.inf, factors=1):
+    """Each is [tokens, heads, channels]. `factors` are dropout's, of the weights."""
     k, v = (np.repeat(x, q.shape[1] // x.shape[1], 1) for x in (k, v))
     age = np.subtract.outer(np.arange(len(q)), np.arange(len(q)))
     scores = np.einsum("qhd,khd->hqk", q, k) / math.sqrt(q.shape[2])
     weights = np.exp(log_softmax(np.where((age >= 0) & (age < window), scores, -np.inf)))
-    return np.einsum("hqk,khd->qhd", weights, v).reshape(len(q), -1)
+    return np.einsum("hqk,khd->qhd", weights * factors, v).reshape(len(q), -1)
 
 
 class TinyDecoder:
@@ -41,7 +42,7 @@ class TinyDecoder:
         self.folder, self.config = folder, {"vocab_size": VOCAB, **config}
         random = np.random.default_rng(0)
         tables = {self.table: self.config["vocab_size"], **tables}
-        if not self.config.get("tie_word_embeddings", config["model_type"] == "gpt2"):
+        if not self.config.get("tie_word_embeddings", config["model_type"] in ("gpt2", "nanogpt")):
             tables = {**tables, "lm_head": self.config["vocab_size"]}
         weights = {f"{name}.weight": random.normal(0, 0.3, (rows, WIDTH)) for name, rows in tables.items()}
         for name, (shape, bias) in modules.items():
@@ -125,7 +126,50 @@ class TinyLlama(TinyDecoder):
         return norm("norm", x)
 
 
+def gpt_states(config, get, x, dropout=None):
+    """Of GPT-2 or nanogpt, as `config` says. `get` gives a weight by its name, or 0 if there is none.
+
+    `dropout` has the factors for "embeddings", and for a layer's "weights" of attention and its two outputs.
+    """
+    factors = defaultdict(lambda: 1, dropout or {})
+    kind = config.get("nanogpt_version", "v2") if config["model_type"] == "nanogpt" else "gpt2"
+    rotary = kind != "gpt2" and config.get("use_rope", True)
+    heads = config["n_head"] or config["num_attention_heads"]
+
+    def linear(name, x):
+        return x @ get(f"{name}.weight") + get(f"{name}.bias")
+
+    def norm(name, x):
+        if kind == "gpt2":
+            x = x - x.mean(-1, keepdims=True)
+        x = x / np.sqrt((x * x).mean(-1, keepdims=True) + (1e-5 if kind == "gpt2" else 1e-8))
+        return x if kind == "v2" else x * get(f"{name}.weight") + get(f"{name}.bias")
+
+    def rotate(x):
+        speeds = 10000 ** -(np.arange(0.0, x.shape[2], 2) / x.shape[2])
+        turned = (x[..., ::2] + 1j * x[..., 1::2]) * np.exp(1j * np.outer(np.arange(len(x)), speeds))[:, None]
+        return np.stack([turned.real, turned.imag], -1).reshape(x.shape)
+
+    if not rotary:
+        x = x + get("wpe.weight")[: len(x)]
+    x = x * factors["embeddings"]
+    for layer in (f"h.{i}" for i in range(config["n_layer"])):
+        q, k, v = linear(f"{layer}.attn.c_attn", norm(f"{layer}.ln_1", x)).reshape(len(x), 3, heads, -1).swapaxes(0, 1)
+        if rotary:
+            q, k = rotate(q), rotate(k)
+        if kind == "v2":
+            q, k = norm("", q), norm("", k)
+        mixed = attend(q, k, v, factors=factors[f"{layer}.weights"])
+        x = x + linear(f"{layer}.attn.c_proj", mixed) * factors[f"{layer}.attn"]
+        inner = linear(f"{layer}.mlp.c_fc", norm(f"{layer}.ln_2", x))
+        inner = np.maximum(inner, 0) ** 2 if kind == "v2" else ACTIVATIONS["gelu_new"](inner)
+        x = x + linear(f"{layer}.mlp.c_proj", inner) * factors[f"{layer}.mlp"]
+    return norm("ln_f", x)
+
+
 class TinyGpt2(TinyDecoder):
+    """Also nanogpt, which has some of the same weights."""
+
     table = "wte"
 
     def __init__(self, folder, dtype=np.float32, prefix="transformer.", **changes):
@@ -139,22 +183,11 @@ class TinyGpt2(TinyDecoder):
             "mlp.c_proj": (INNER, WIDTH),
         }
         shapes = {f"h.{i}.{name}": shape for i in range(LAYERS) for name, shape in layer.items()} | {"ln_f": (WIDTH,)}
-        modules = {name: (shape, shape[-1]) for name, shape in shapes.items()}
         config = {"model_type": "gpt2", **GPT2, **changes}
-        super().__init__(folder, config, {"wpe": POSITIONS}, modules, dtype)
+        gpt2 = config["model_type"] == "gpt2"
+        gains = gpt2 or config.get("nanogpt_version") == "v1"
+        modules = {name: (shape, gpt2 and shape[-1]) for name, shape in shapes.items() if gains or len(shape) == 2}
+        super().__init__(folder, config, {} if config.get("use_rope", not gpt2) else {"wpe": POSITIONS}, modules, dtype)
 
     def states(self, x):
-        def linear(name, x):
-            return x @ self.get(f"{name}.weight") + self.get(f"{name}.bias")
-
-        def norm(name, x):
-            x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
-            return x * self.get(f"{name}.weight") + self.get(f"{name}.bias")
-
-        x = x + self.get("wpe.weight")[: len(x)]
-        for layer in (f"h.{i}" for i in range(LAYERS)):
-            qkv = linear(f"{layer}.attn.c_attn", norm(f"{layer}.ln_1", x)).reshape(len(x), 3, HEADS, -1)
-            x = x + linear(f"{layer}.attn.c_proj", attend(*qkv.swapaxes(0, 1)))
-            inner = ACTIVATIONS["gelu_new"](linear(f"{layer}.mlp.c_fc", norm(f"{layer}.ln_2", x)))
-            x = x + linear(f"{layer}.mlp.c_proj", inner)
-        return norm("ln_f", x)
+        return gpt_states(self.config, self.get, x)

@@ -92,11 +92,14 @@ typedef struct wgf_encoder_info {
 // The encoder owns the result; its strings last until the next run.
 WGF_API const wgf_encoder_info *wgf_encoder_describe(const wgf_encoder *encoder);
 
-// ---- The decoder: Llama, Qwen2 or GPT-2. Prompts in, tokens out, for any number of requests at once
+// ---- The decoder: Llama, Qwen2, GPT-2 or nanogpt. Prompts in, tokens out, for any number of requests at once
 
 typedef enum wgf_architecture {
     WGF_ARCHITECTURE_LLAMA = 0, // also Qwen2: RMS norms, rotary positions, and a gated feed-forward block
     WGF_ARCHITECTURE_GPT2 = 1,  // layer norms, learned positions, and biases everywhere
+    // As trainer.h describes them. Their weights have GPT-2's names.
+    WGF_ARCHITECTURE_NANOGPT_V1 = 2,
+    WGF_ARCHITECTURE_NANOGPT_V2 = 3,
 } wgf_architecture;
 
 typedef struct wgf_decoder_config {
@@ -115,7 +118,7 @@ typedef struct wgf_decoder_config {
     uint32_t tied_head;           // 1: the logits come from the token embeddings, unless lm_head differs from them
     uint32_t window, full_layers; // past the first full_layers, a token sees only the last `window`. 0: no window
 
-    // For WGF_ARCHITECTURE_LLAMA alone.
+    // The biases are for WGF_ARCHITECTURE_LLAMA alone, and the rest for any model with rotary positions.
     uint32_t with_qkv_bias, with_mix_bias, with_mlp_bias; // "mix" is the projection after attention
     float rope_base;                                      // 0: 10000
     float rope_factor;                                    // divides the frequencies. 0: 1
@@ -132,11 +135,13 @@ typedef struct wgf_decoder_config {
     uint32_t cache_tokens;   // for all sequences together; raised to context_length, lowered to what the device binds
     uint32_t max_sequences;  // that run at once. 0: 16
     uint32_t batch_tokens;   // the most in one step; longer prompts go in chunks. 0: chosen by the kind of device
+
+    uint32_t without_rope; // part of the model. 1: WGF_ARCHITECTURE_NANOGPT_V1 has learned positions
 } wgf_decoder_config;
 
 #define WGF_DECODER(...) (&(wgf_decoder_config){.size = sizeof(wgf_decoder_config), __VA_ARGS__})
 
-// As wgf_encoder_configure, for the model types llama, qwen2 and gpt2.
+// As wgf_encoder_configure, for the model types llama, qwen2, gpt2 and nanogpt.
 WGF_API wgf_status wgf_decoder_configure(wgf_decoder_config *config, const wgf_setting *settings, size_t count,
                                          char *message, size_t message_size);
 

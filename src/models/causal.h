@@ -14,6 +14,15 @@ static inline bool wgf_is_llama(const wgf_decoder_config *config) {
     return config->architecture == WGF_ARCHITECTURE_LLAMA;
 }
 
+static inline bool wgf_is_gpt2(const wgf_decoder_config *config) {
+    return config->architecture == WGF_ARCHITECTURE_GPT2;
+}
+
+// Its norms have no gains, and each head of Q and K goes through one too.
+static inline bool wgf_is_nanogpt_v2(const wgf_decoder_config *config) {
+    return config->architecture == WGF_ARCHITECTURE_NANOGPT_V2;
+}
+
 // ---- causal_weights.c
 
 typedef enum wgf_causal_module {
@@ -36,8 +45,8 @@ typedef struct wgf_causal {
     wgf_decoder_config config; // checked, and with no field left to a default
     wgf_buffer *words;
     wgf_buffer *head;      // NULL if it is tied to `words`
-    wgf_buffer *positions; // GPT-2's
-    wgf_buffer *cos, *sin; // a Llama's: f32 [context_length, head_dim / 2]
+    wgf_buffer *positions; // if the model is without_rope
+    wgf_buffer *cos, *sin; // if not: f32 [context_length, head_dim / 2]
     wgf_affine final_norm;
     wgf_causal_layer *layers;
     wgf_list *quantizing; // with a weight_format: fills in the matrices, and must run before any pass

@@ -59,7 +59,7 @@ static wgf_status make_table(const wgf_causal *model, double (*function)(double)
 }
 
 wgf_status wgf_causal_make_angles(wgf_causal *model, wgf_error *error) {
-    if (!wgf_is_llama(&model->config)) return WGF_OK;
+    if (model->config.without_rope) return WGF_OK;
     WGF_TRY(make_table(model, cos, &model->cos, error));
     return make_table(model, sin, &model->sin, error);
 }

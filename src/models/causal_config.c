@@ -9,24 +9,25 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LLAMA, QWEN2, GPT2, MODEL_TYPES };
+enum { LLAMA, QWEN2, GPT2, NANOGPT, MODEL_TYPES };
 enum { DEFAULT_CONTEXT = 8192, DEFAULT_SEQUENCES = 16, BLOCK = 32 };
 
 static const double most_rope_base = 1e30, most_rope_factor = 1e9;
 
 // transformers leaves out of a config what equals these defaults. GPT-2's inner width has none: it follows the width.
+// nanogpt's settings have GPT-2's names.
 static const struct size_field {
     const char *field, *setting, *gpt2_setting;
     size_t offset;
     uint32_t most, defaults[MODEL_TYPES];
 } size_fields[] = {
 #define FIELD(name, setting, gpt2_setting) #name, setting, gpt2_setting, offsetof(wgf_decoder_config, name)
-    {FIELD(vocab_size, "vocab_size", "vocab_size"), WGF_MOST_WORDS, {32000, 151936, 50257}},
-    {FIELD(max_positions, "max_position_embeddings", "n_positions"), 1 << 24, {2048, 32768, 1024}},
-    {FIELD(layers, "num_hidden_layers", "n_layer"), WGF_MOST_LAYERS, {32, 32, 12}},
-    {FIELD(heads, "num_attention_heads", "n_head"), WGF_MOST_HEADS, {32, 32, 12}},
-    {FIELD(width, "hidden_size", "n_embd"), WGF_MOST_WIDTH, {4096, 4096, 768}},
-    {FIELD(inner_width, "intermediate_size", "n_inner"), WGF_MOST_INNER_WIDTH, {11008, 22016, 0}},
+    {FIELD(vocab_size, "vocab_size", "vocab_size"), WGF_MOST_WORDS, {32000, 151936, 50257, 2000}},
+    {FIELD(max_positions, "max_position_embeddings", "n_positions"), 1 << 24, {2048, 32768, 1024, 128}},
+    {FIELD(layers, "num_hidden_layers", "n_layer"), WGF_MOST_LAYERS, {32, 32, 12, 6}},
+    {FIELD(heads, "num_attention_heads", "n_head"), WGF_MOST_HEADS, {32, 32, 12, 4}},
+    {FIELD(width, "hidden_size", "n_embd"), WGF_MOST_WIDTH, {4096, 4096, 768, 256}},
+    {FIELD(inner_width, "intermediate_size", "n_inner"), WGF_MOST_INNER_WIDTH, {11008, 22016, 0, 0}},
 #undef FIELD
 };
 
@@ -46,9 +47,7 @@ static wgf_status check_heads(wgf_decoder_config *config, wgf_error *error) {
     return wgf_check_range("head_dim", config->head_dim, 1, WGF_MOST_HEAD_DIM, error);
 }
 
-static wgf_status check_llama(wgf_decoder_config *config, wgf_error *error) {
-    if (config->activation == WGF_ACTIVATION_NONE || config->activation == WGF_ACTIVATION_RELU_SQUARED)
-        return wgf_fail(error, WGF_UNSUPPORTED, "activation is %" PRIu32 ", which no gate has", config->activation);
+static wgf_status check_rope(wgf_decoder_config *config, wgf_error *error) {
     if (config->head_dim % 2 != 0)
         return wgf_fail(error, WGF_INVALID, "head_dim is %" PRIu32 ", but it is rotated in pairs", config->head_dim);
     if (config->rope_base == 0) config->rope_base = 10000;
@@ -83,7 +82,7 @@ static wgf_status check_formats(const wgf_decoder_config *config, wgf_error *err
 }
 
 wgf_status wgf_causal_check_config(wgf_decoder_config *config, wgf_error *error) {
-    WGF_TRY(wgf_check_range("architecture", config->architecture, 0, WGF_ARCHITECTURE_GPT2, error));
+    WGF_TRY(wgf_check_range("architecture", config->architecture, 0, WGF_ARCHITECTURE_NANOGPT_V2, error));
     for (const struct size_field *size = size_fields; size < size_fields + WGF_COUNT(size_fields); size++)
         WGF_TRY(wgf_check_range(size->field, *size_in(config, size), 1, size->most, error));
     WGF_TRY(wgf_check_range("activation", config->activation, 0, WGF_ACTIVATION_RELU_SQUARED, error));
@@ -93,9 +92,14 @@ wgf_status wgf_causal_check_config(wgf_decoder_config *config, wgf_error *error)
     if (!config->context_length) config->context_length = (uint32_t)wgf_min(config->max_positions, DEFAULT_CONTEXT);
     if (!config->max_sequences) config->max_sequences = DEFAULT_SEQUENCES;
     WGF_TRY(wgf_check_range("context_length", config->context_length, 1, config->max_positions, error));
-    if (wgf_is_llama(config)) return check_llama(config, error);
-    config->with_qkv_bias = config->with_mix_bias = config->with_mlp_bias = 1;
-    return WGF_OK;
+    if (!wgf_is_llama(config))
+        config->with_qkv_bias = config->with_mix_bias = config->with_mlp_bias = wgf_is_gpt2(config);
+    else if (config->activation == WGF_ACTIVATION_NONE || config->activation == WGF_ACTIVATION_RELU_SQUARED)
+        return wgf_fail(error, WGF_UNSUPPORTED, "activation is %" PRIu32 ", which no gate has", config->activation);
+    if (wgf_is_gpt2(config)) config->without_rope = 1;
+    bool may_lack_rope = wgf_is_gpt2(config) || config->architecture == WGF_ARCHITECTURE_NANOGPT_V1;
+    WGF_TRY(wgf_check_range("without_rope", config->without_rope, 0, may_lack_rope, error));
+    return config->without_rope ? WGF_OK : check_rope(config, error);
 }
 
 // ---- Reading config.json
@@ -212,33 +216,51 @@ static wgf_status read_llama(wgf_decoder_config *config, uint32_t type, wgf_sett
 static wgf_status read_gpt2(wgf_decoder_config *config, wgf_settings settings, wgf_error *error) {
     config->architecture = WGF_ARCHITECTURE_GPT2;
     config->activation = WGF_ACTIVATION_GELU_TANH;
-    if (!config->inner_width) config->inner_width = 4 * config->width;
     WGF_TRY(wgf_settings_choice(settings, "activation_function", wgf_activation_choices, &config->activation, error));
     WGF_TRY(wgf_settings_fraction(settings, "layer_norm_epsilon", &config->epsilon, error));
     WGF_TRY(wgf_settings_require(settings, "scale_attn_weights", true, error));
     WGF_TRY(wgf_settings_require(settings, "scale_attn_by_inverse_layer_idx", false, error));
-    WGF_TRY(wgf_settings_require(settings, "add_cross_attention", false, error));
-    return wgf_check_heads("n_embd", config->width, "n_head", config->heads, error);
+    return wgf_settings_require(settings, "add_cross_attention", false, error);
+}
+
+static wgf_status read_nanogpt(wgf_decoder_config *config, wgf_settings settings, wgf_error *error) {
+    static const wgf_choice versions[] = {
+        {"v1", WGF_ARCHITECTURE_NANOGPT_V1}, {"v2", WGF_ARCHITECTURE_NANOGPT_V2}, {NULL, 0}};
+    config->architecture = WGF_ARCHITECTURE_NANOGPT_V2;
+    config->epsilon = WGF_NANOGPT_EPSILON;
+    WGF_TRY(wgf_settings_choice(settings, "nanogpt_version", versions, &config->architecture, error));
+    config->activation = wgf_is_nanogpt_v2(config) ? WGF_ACTIVATION_RELU_SQUARED : WGF_ACTIVATION_GELU_TANH;
+    if (wgf_is_nanogpt_v2(config)) return wgf_settings_require(settings, "use_rope", true, error);
+    bool use_rope = true;
+    WGF_TRY(wgf_settings_flag(settings, "use_rope", &use_rope, error));
+    config->without_rope = !use_rope;
+    return WGF_OK;
 }
 
 static wgf_status read_model(void *filled, wgf_settings settings, wgf_error *error) {
-    static const wgf_choice model_types[] = {{"llama", LLAMA}, {"qwen2", QWEN2}, {"gpt2", GPT2}, {NULL, 0}};
+    static const wgf_choice model_types[] = {
+        {"llama", LLAMA}, {"qwen2", QWEN2}, {"gpt2", GPT2}, {"nanogpt", NANOGPT}, {NULL, 0}};
     wgf_decoder_config *config = filled;
     uint32_t type = 0;
     WGF_TRY(wgf_settings_model_type(settings, model_types, &type, error));
     WGF_TRY(wgf_settings_require(settings, "is_causal", true, error));
     size_t first = offsetof(wgf_decoder_config, architecture);
     memset((char *)config + first, 0, offsetof(wgf_decoder_config, dtype) - first);
+    config->without_rope = 0;
+    bool like_gpt2 = type == GPT2 || type == NANOGPT;
     for (const struct size_field *size = size_fields; size < size_fields + WGF_COUNT(size_fields); size++) {
         // GPT-2 also answers to the common names, but for that of the inner width.
         bool has_common = wgf_settings_find(settings, size->setting) && size->defaults[GPT2];
-        const char *name = type == GPT2 && !has_common ? size->gpt2_setting : size->setting;
+        const char *name = like_gpt2 && !has_common ? size->gpt2_setting : size->setting;
         *size_in(config, size) = size->defaults[type];
         WGF_TRY(wgf_settings_size(settings, name, size->most, size_in(config, size), error));
     }
-    config->tied_head = type == GPT2;
+    config->tied_head = like_gpt2;
     WGF_TRY(read_flag(settings, "tie_word_embeddings", &config->tied_head, error));
-    return type == GPT2 ? read_gpt2(config, settings, error) : read_llama(config, type, settings, error);
+    if (!like_gpt2) return read_llama(config, type, settings, error);
+    if (!config->inner_width) config->inner_width = 4 * config->width;
+    WGF_TRY(type == GPT2 ? read_gpt2(config, settings, error) : read_nanogpt(config, settings, error));
+    return wgf_check_heads("n_embd", config->width, "n_head", config->heads, error);
 }
 
 wgf_status wgf_decoder_configure(wgf_decoder_config *config, const wgf_setting *settings, size_t count, char *message,

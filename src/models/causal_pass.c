@@ -21,7 +21,7 @@
 // clang-format off
 typedef enum role {
     WORDS, POSITIONS, ADD_POSITIONS,
-    NORM, QKV, APPEND, ATTENTION, WINDOW, MIX, UP, GATE, DOWN,
+    NORM, QKV, QK_NORM, APPEND, ATTENTION, WINDOW, MIX, UP, GATE, DOWN,
     LAST_TOKENS, FINAL_NORM, HEAD, MAXIMUM, SAMPLE, TARGETS, SOFTMAX,
     ROLES,
 } role;
@@ -103,8 +103,9 @@ static wgf_view result(const recorder *to, uint32_t column) {
 #define INTO_RESIDUAL(...) LINEAR(.n = c->width, .out_dtype = WGF_F32, .with_residual = 1, __VA_ARGS__)
 #define NORM_FIELDS(count)                                                                                             \
     .dtype = WGF_F32, .out_dtype = c->dtype, .rows = (count), .columns = c->width, .epsilon = c->epsilon,              \
-    .with_gain = 1, .with_live_rows = tokens > 1
-#define NORMALIZE(count) (llama ? WGF_RMS_NORM(NORM_FIELDS(count)) : WGF_LAYER_NORM(NORM_FIELDS(count), .with_bias = 1))
+    .with_gain = !wgf_is_nanogpt_v2(c), .with_live_rows = tokens > 1
+#define NORMALIZE(count)                                                                                               \
+    (wgf_is_gpt2(c) ? WGF_LAYER_NORM(NORM_FIELDS(count), .with_bias = 1) : WGF_RMS_NORM(NORM_FIELDS(count)))
 
 static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     static const uint32_t gates[] = {[WGF_ACTIVATION_RELU] = WGF_GLU_REGLU,
@@ -120,7 +121,7 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     bool fused = is_fused(c, to->pass);
     bool dense = to->pass->kind == WGF_PASS_DECODE;
     bool scores = to->pass->kind == WGF_PASS_SCORE;
-    const char *norm = llama ? "rms_norm" : "layer_norm";
+    const char *norm = wgf_is_gpt2(c) ? "layer_norm" : "rms_norm";
     wgf_role roles[ROLES] = {
         [WORDS] = {"gather", "words",
                    LOOK_UP(.dtype = c->dtype, .table_rows = c->vocab_size, .rows = tokens, .columns = c->width,
@@ -131,13 +132,18 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
                            WGF_BINARY(.dtype = WGF_F32, .rows = tokens, .columns = c->width)},
         [NORM] = {norm, "each block's input", NORMALIZE(tokens)},
         [QKV] = {"matmul", "Q, K and V", FROM_RESIDUAL(.n = qkv_width(c), .with_bias = !!c->with_qkv_bias)},
+        [QK_NORM] = {"rms_norm", "the heads of Q and K",
+                     WGF_RMS_NORM(.dtype = c->dtype, .rows = tokens, .heads = c->heads + c->kv_heads,
+                                  .x_strides = {qkv_width(c)}, .out_strides = {qkv_width(c)},
+                                  .with_live_rows = tokens > 1, .columns = c->head_dim, .epsilon = c->epsilon)},
         [APPEND] = {"append_kv", "the cache",
-                    llama ? WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
-                                          .new_v_strides = IN_QKV, .with_cos = 1, .cos_dtype = WGF_F32,
-                                          .table_rows = c->context_length, .with_q = 1, .heads = c->heads,
-                                          .q_strides = IN_QKV, .q_out_strides = IN_QKV)
-                          : WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
-                                          .new_v_strides = IN_QKV)},
+                    !c->without_rope ? WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
+                                                     .new_v_strides = IN_QKV, .with_cos = 1, .cos_dtype = WGF_F32,
+                                                     .table_rows = c->context_length, .with_q = 1, .heads = c->heads,
+                                                     .q_strides = IN_QKV, .q_out_strides = IN_QKV,
+                                                     .pairing = llama ? WGF_PAIRING_HALVES : WGF_PAIRING_INTERLEAVED)
+                                     : WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
+                                                     .new_v_strides = IN_QKV)},
         [ATTENTION] = {"attention", "all keys", ATTEND(.with_window = 0)},
         [WINDOW] = {"attention", "a window of keys",
                     ATTEND(.with_window = 1, .window_left = (uint32_t)wgf_min(c->window, c->context_length) - 1)},
@@ -168,7 +174,8 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
         [SOFTMAX] = {"softmax", "the probabilities",
                      WGF_SOFTMAX(.dtype = WGF_F32, .rows = results, .columns = c->vocab_size)},
     };
-    if (llama) roles[POSITIONS].desc = roles[ADD_POSITIONS].desc = NULL;
+    if (!wgf_is_nanogpt_v2(c)) roles[QK_NORM].desc = NULL;
+    if (!c->without_rope) roles[POSITIONS].desc = roles[ADD_POSITIONS].desc = NULL;
     if (!llama || fused) roles[GATE].desc = NULL;
     if (fused) roles[NORM].desc = NULL;
     if (!c->window) roles[WINDOW].desc = NULL;
@@ -195,7 +202,7 @@ static wgf_status add_gather(const recorder *to, role which, wgf_buffer *table, 
 
 static wgf_status add_norm(const recorder *to, role which, wgf_affine norm, wgf_buffer *in) {
     wgf_view out = wgf_whole(to->pass->normed);
-    if (wgf_is_llama(&to->model->config)) {
+    if (!wgf_is_gpt2(&to->model->config)) {
         return ADD(which, [WGF_RMS_NORM_X] = wgf_whole(in), [WGF_RMS_NORM_GAIN] = wgf_whole(norm.weight),
                    [WGF_RMS_NORM_OUT] = out, [WGF_RMS_NORM_LIVE_ROWS] = live_rows(to, which));
     }
@@ -234,12 +241,16 @@ static wgf_status add_down(const recorder *to, wgf_affine linear) {
     return add_linear(to, DOWN, linear, pass->gated ? pass->gated : pass->wide, gate, pass->residual);
 }
 
-// From `qkv`, where Q is rotated in place, to `mixed`.
+// From `qkv`, where Q is rotated in place, to `mixed`. A norm without a gain commutes with the rotation, so it can come
+// first.
 static wgf_status add_attention(const recorder *to, role which, const wgf_causal_layer *layer) {
     const wgf_causal *model = to->model;
     const wgf_decoder_config *config = &model->config;
     uint64_t head_bytes = (uint64_t)config->head_dim * wgf_float_bytes(config->dtype);
     wgf_view q = wgf_whole(to->pass->qkv);
+    if (to->plans[QK_NORM])
+        WGF_TRY(ADD(
+            QK_NORM, [WGF_RMS_NORM_X] = q, [WGF_RMS_NORM_OUT] = q, [WGF_RMS_NORM_LIVE_ROWS] = live_rows(to, QK_NORM)));
     wgf_view k = wgf_view_at(q.buffer, config->heads * head_bytes);
     wgf_view v = wgf_view_at(q.buffer, k.offset + config->kv_heads * head_bytes);
     wgf_view rotated = model->cos ? q : (wgf_view){0};

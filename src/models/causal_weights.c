@@ -1,4 +1,4 @@
-// Where the weights of a Llama and of GPT-2 are in a Hugging Face checkpoint.
+// Where the weights of a Llama and of GPT-2 are in a Hugging Face checkpoint. nanogpt has some of GPT-2's.
 #include "models/causal.h"
 
 #include "base/array.h"
@@ -95,6 +95,7 @@ static wgf_status load_words_and_head(const loader *l) {
 static wgf_status load_affine(const loader *l, const source *from, wgf_affine *affine) {
     const wgf_decoder_config *config = &l->model->config;
     bool is_norm = from->inputs == 0;
+    if (is_norm && wgf_is_nanogpt_v2(config)) return WGF_OK;
     WGF_TRY(is_norm ? load_stack(l, from, "weight", 0, WGF_F32, &affine->weight)
                     : load_matrix(l, from, config->weight_format, &affine->weight));
     return from->has_bias ? load_stack(l, from, "bias", 0, is_norm ? WGF_F32 : config->dtype, &affine->bias) : WGF_OK;
@@ -106,6 +107,7 @@ static wgf_status load_layers(loader *l) {
     uint32_t inner = c->inner_width;
     uint32_t q = c->heads * c->head_dim;
     uint32_t kv = c->kv_heads * c->head_dim;
+    bool biased = wgf_is_gpt2(c);
     const source llama[WGF_CAUSAL_MODULES] = {
         [WGF_CAUSAL_ATTENTION_NORM] = {.parts = {{"input_layernorm", width}}},
         [WGF_CAUSAL_QKV] = {{{"self_attn.q_proj", q}, {"self_attn.k_proj", kv}, {"self_attn.v_proj", kv}},
@@ -117,12 +119,12 @@ static wgf_status load_layers(loader *l) {
         [WGF_CAUSAL_DOWN] = {{{"mlp.down_proj", width}}, inner, .has_bias = c->with_mlp_bias},
     };
     const source gpt2[WGF_CAUSAL_MODULES] = {
-        [WGF_CAUSAL_ATTENTION_NORM] = {{{"ln_1", width}}, .has_bias = true},
-        [WGF_CAUSAL_QKV] = {{{"attn.c_attn", q + 2 * kv}}, width, .has_bias = true, .transposed = true},
-        [WGF_CAUSAL_MIX] = {{{"attn.c_proj", width}}, q, .has_bias = true, .transposed = true},
-        [WGF_CAUSAL_MLP_NORM] = {{{"ln_2", width}}, .has_bias = true},
-        [WGF_CAUSAL_UP] = {{{"mlp.c_fc", inner}}, width, .has_bias = true, .transposed = true},
-        [WGF_CAUSAL_DOWN] = {{{"mlp.c_proj", width}}, inner, .has_bias = true, .transposed = true},
+        [WGF_CAUSAL_ATTENTION_NORM] = {{{"ln_1", width}}, .has_bias = biased},
+        [WGF_CAUSAL_QKV] = {{{"attn.c_attn", q + 2 * kv}}, width, .has_bias = biased, .transposed = true},
+        [WGF_CAUSAL_MIX] = {{{"attn.c_proj", width}}, q, .has_bias = biased, .transposed = true},
+        [WGF_CAUSAL_MLP_NORM] = {{{"ln_2", width}}, .has_bias = biased},
+        [WGF_CAUSAL_UP] = {{{"mlp.c_fc", inner}}, width, .has_bias = biased, .transposed = true},
+        [WGF_CAUSAL_DOWN] = {{{"mlp.c_proj", width}}, inner, .has_bias = biased, .transposed = true},
     };
     const source *sources = wgf_is_llama(c) ? llama : gpt2;
     l->model->layers = calloc(c->layers, sizeof *l->model->layers);
@@ -140,8 +142,8 @@ wgf_status wgf_causal_load(wgf_causal *model, const wgf_weight *weights, size_t 
     bool is_llama = wgf_is_llama(config);
     loader l = {model, {weights, count, is_llama ? "model." : "transformer."}, "", error};
     WGF_TRY(load_words_and_head(&l));
-    if (!is_llama) WGF_TRY(load_table(&l, "wpe", config->max_positions, WGF_BLOCKS_NONE, &model->positions));
-    source norm = {{{is_llama ? "norm" : "ln_f", config->width}}, .has_bias = !is_llama};
+    if (config->without_rope) WGF_TRY(load_table(&l, "wpe", config->max_positions, WGF_BLOCKS_NONE, &model->positions));
+    source norm = {{{is_llama ? "norm" : "ln_f", config->width}}, .has_bias = wgf_is_gpt2(config)};
     WGF_TRY(load_affine(&l, &norm, &model->final_norm));
     return load_layers(&l);
 }

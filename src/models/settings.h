@@ -45,6 +45,8 @@ typedef wgf_status (*wgf_config_reader)(void *config, wgf_settings settings, wgf
 wgf_status wgf_configure(wgf_config_reader read, void *config, size_t size, void *given, wgf_settings settings,
                          char *message, size_t message_size);
 
+#define WGF_NANOGPT_EPSILON 1e-8F // of its norms
+
 // Beyond any real model, and small enough that no product of two sizes overflows.
 enum {
     WGF_MOST_WORDS = 1 << 24,
