@@ -128,6 +128,9 @@ def test_structs_that_callers_fill_have_no_implicit_padding(run, prefix, tmp_pat
     assert padded - filled_by_the_library == {"control"}
 
 
+MODEL_HEADERS = ["wgflash/models.h", "wgflash/trainer.h"]
+
+
 def declared_functions(prefix, headers):
     text = "".join((prefix / "include" / header).read_text() for header in headers)
     return set(re.findall(r"^WGF_API\b[^(;]*\b(wgf_\w+)\(", text, re.MULTILINE))
@@ -137,8 +140,8 @@ def declared_functions(prefix, headers):
 @pytest.mark.parametrize(
     ("name", "headers", "needs"),
     [
-        ("libwgflash", [header for header in HEADERS if header != "wgflash/models.h"], set()),
-        ("libwgflash_models", ["wgflash/models.h"], {"libwgflash.so.0"}),
+        ("libwgflash", [header for header in HEADERS if header not in MODEL_HEADERS], set()),
+        ("libwgflash_models", MODEL_HEADERS, {"libwgflash.so.0"}),
     ],
     ids=["core", "models"],
 )

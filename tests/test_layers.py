@@ -7,13 +7,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# "public" is include/wgflash, less models.h. Operators and the driver are siblings, and know nothing of each other:
+# "public" is include/wgflash, less models.h and trainer.h. Operators and the driver know nothing of each other:
 # so planning needs no GPU. Nothing above the runtime reaches into it or the driver.
 KERNEL = {"public", "base", "template", "kernel"}
 LAB = KERNEL | {"ops", "planner", "models.h", "models", "formats", "lab", "jansson.h"}
 MAY_INCLUDE = {
     "public": {"public"},
-    "models.h": {"public"},
+    "models.h": {"public", "models.h"},
     "base": {"public", "base"},
     "template": {"public", "base", "template"},
     "kernel": KERNEL,
@@ -32,7 +32,7 @@ THIRD_PARTY = {"webgpu.h", "jansson.h", "utf8proc.h", "pcre2.h", "curl.h"}
 def layer_of(path):
     top, folder = path.relative_to(ROOT).parts[:2]
     if top == "include":
-        return "models.h" if path.name == "models.h" else "public"
+        return "models.h" if path.name in ("models.h", "trainer.h") else "public"
     if folder == "ops" and path.name in ("reference.c", "shapes.c"):
         return "lab"
     return folder if top == "src" else top

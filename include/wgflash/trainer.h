@@ -70,7 +70,7 @@ WGF_API void wgf_trainer_release(wgf_trainer *trainer);
 
 enum {
     WGF_NO_LABEL = -100,   // leaves a token out of the loss
-    WGF_TRAINER_QUEUE = 8, // steps and evaluations that may be under way at once. Two keep a GPU busy
+    WGF_TRAINER_QUEUE = 4, // steps and evaluations that may be under way at once. Two keep a GPU busy
 };
 
 // It never grows. An evaluation gives only the loss, and zeros.

@@ -1,5 +1,6 @@
 #include "lab/data.h"
 
+#include "base/scramble.h"
 #include "base/sizes.h"
 
 #include <math.h>
@@ -8,12 +9,8 @@
 // that no two nearby rows of any shape are alike.
 enum { RANDOM_PERIOD = 262139 };
 
-// SplitMix64's output function.
 uint64_t lab_hash(uint64_t bits) {
-    bits += 0x9E3779B97F4A7C15U;
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9U;
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBU;
-    return bits ^ (bits >> 31);
+    return wgf_scramble(bits);
 }
 
 // Strictly between 0 and 1.

@@ -23,6 +23,12 @@ wgf_status wgf_plan_roles(wgf_context *context, const wgf_role *roles, size_t co
     return WGF_OK;
 }
 
+void wgf_plan_log_once(wgf_plan_log *log, const wgf_role *role, uint32_t tokens, const wgf_plan *plan) {
+    char heading[128];
+    snprintf(heading, sizeof heading, "For %s, up to", role->name);
+    if (!strstr(wgf_text_string(&log->explanation), heading)) log_plan(log, role, tokens, plan);
+}
+
 void wgf_plan_log_free(wgf_plan_log *log) {
     wgf_text_free(&log->variants);
     wgf_text_free(&log->explanation);

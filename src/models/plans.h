@@ -17,6 +17,9 @@ typedef struct wgf_role {
 // Makes a plan for each role of a pass of up to `tokens`. Release the plans even after a failure.
 wgf_status wgf_plan_roles(wgf_context *context, const wgf_role *roles, size_t count, uint32_t tokens, wgf_plan **plans,
                           wgf_plan_log *log);
+
+// For a model that plans as it records: logs a role's plan, unless the log has that role already.
+void wgf_plan_log_once(wgf_plan_log *log, const wgf_role *role, uint32_t tokens, const wgf_plan *plan);
 void wgf_plan_log_free(wgf_plan_log *log);
 
 static inline wgf_view wgf_whole(wgf_buffer *buffer) {

@@ -4,6 +4,7 @@
 #include "models/decoder.h"
 
 #include "base/clock.h"
+#include "base/scramble.h"
 #include "base/sizes.h"
 
 #include <math.h>
@@ -23,14 +24,6 @@ static wgf_step *step_numbered(wgf_decoder *decoder, uint64_t number) {
 
 // ---- Gathering a batch
 
-// SplitMix64's.
-static uint64_t scramble(uint64_t x) {
-    x += 0x9E3779B97F4A7C15U;
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9U;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBU;
-    return x ^ (x >> 31);
-}
-
 static void add_row(wgf_step *step, wgf_sequence *sequence, uint32_t most_tokens) {
     const wgf_request *request = &sequence->request;
     wgf_causal_row row = {.pages = sequence->pages,
@@ -48,7 +41,7 @@ static void add_row(wgf_step *step, wgf_sequence *sequence, uint32_t most_tokens
         row.ids = &sequence->latest;
     }
     uint32_t draw = row.first + row.count - request->prompt_length;
-    row.random = (float)(scramble(scramble(request->seed) + draw) >> 40) * 0x1p-24F;
+    row.random = (float)(wgf_scramble(wgf_scramble(request->seed) + draw) >> 40) * 0x1p-24F;
     step->sequences[step->count] = sequence;
     step->rows[step->count++] = row;
     step->tokens += row.count;
