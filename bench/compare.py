@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from shapes import ATTENTION
+from shapes import ATTENTION, ATTENTION_BACKWARD
 
 HERE = Path(__file__).resolve().parent
 BROWSER_OPTIONS = ["--without", "matrix", "--checks", "on"]
@@ -25,9 +25,9 @@ def run_for_json(*command: str | Path) -> Report:
     return report
 
 
-def run_peer(script: str) -> Report:
+def run_peer(script: str, *options: str) -> Report:
     try:
-        return run_for_json(sys.executable, HERE / script)
+        return run_for_json(sys.executable, HERE / script, *options)
     except subprocess.CalledProcessError:
         return {"peer": f"{script} could not run", "us": {}}
 
@@ -54,10 +54,18 @@ def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
         print("|", " | ".join(row), "|")
 
 
+def print_native(ours: Report, peers: dict[str, Report]) -> None:
+    print(f"wgflash: {ours['device']}", *(f"{name}: {peer['peer']}" for name, peer in peers.items()), sep="\n")
+    print_table("Native. A ratio above 1 means that wgflash is faster.", ours, peers)
+    if padded := peers["CUDA"]["us"].get("train_step_padded"):
+        print(f"\nWith its vocabulary padded by hand, PyTorch's `train_step` takes {padded:.1f} us.")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--program", type=Path, default=HERE.parent / "build" / "wgflash", help="the wgflash to time")
     parser.add_argument("--output", type=Path, help="also write every figure to this JSON file")
+    parser.add_argument("--training", action="store_true", help="time only the cases of training, natively")
     arguments = parser.parse_args()
 
     bench = [arguments.program.resolve(), "bench", "--suite", "headline", "--json"]
@@ -71,6 +79,10 @@ def main() -> int:
         return report
 
     try:
+        if arguments.training:
+            native = keep("native", run_for_json(*bench, "--filter", ",".join([*ATTENTION_BACKWARD, "train_step"])))
+            print_native(native, {"CUDA": keep("cuda", run_peer("peer_cuda.py", "--training"))})
+            return 0
         native = keep("native", run_for_json(*bench))
         browser = keep("browser", run_for_json(*bench, *BROWSER_OPTIONS, "--filter", ",".join([*ATTENTION, "matmul"])))
     except (OSError, subprocess.CalledProcessError) as error:
@@ -79,8 +91,7 @@ def main() -> int:
     cuda = keep("cuda", run_peer("peer_cuda.py"))
     onnx_runtime = keep("onnxruntime", run_peer("peer_onnxruntime.py"))
 
-    print(f"wgflash: {native['device']}\nCUDA: {cuda['peer']}\nORT: {onnx_runtime['peer']}")
-    print_table("Native. A ratio above 1 means that wgflash is faster.", native, {"CUDA": cuda, "ORT": onnx_runtime})
+    print_native(native, {"CUDA": cuda, "ORT": onnx_runtime})
     print_table(f"As in a browser: `{' '.join(BROWSER_OPTIONS)}`", browser, {"ORT": onnx_runtime})
     return 0
 

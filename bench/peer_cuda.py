@@ -1,5 +1,6 @@
 """Times PyTorch on CUDA: FlashAttention-2, cuBLAS and transformers. Prints microseconds by case, as JSON."""
 
+import argparse
 import json
 import statistics
 import time
@@ -70,6 +71,15 @@ def attention(shape: shapes.Attention, queries: int) -> float:
         )
 
 
+def attention_backward(shape: shapes.Attention) -> float:
+    """The backward pass alone, again and again from one forward pass."""
+    q, k, v, d_out = (random(shape.batch, shape.tokens, shape.heads, shape.head_dim).transpose(1, 2) for _ in range(4))
+    inputs = [each.requires_grad_() for each in (q, k, v)]
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        out = functional.scaled_dot_product_attention(q, k, v, is_causal=shape.causal)
+    return gpu_microseconds(lambda: torch.autograd.grad(out, inputs, d_out, retain_graph=True))
+
+
 def matmul() -> float:
     a, b = random(shapes.MATMUL_SIDE, shapes.MATMUL_SIDE), random(shapes.MATMUL_SIDE, shapes.MATMUL_SIDE)
     return gpu_microseconds(lambda: functional.linear(a, b))
@@ -124,12 +134,53 @@ def generate() -> dict[str, float]:
     return {"generate_prefill": prefill, "generate_decode": (time.perf_counter() - start) * 1e6 / shapes.DECODE_TOKENS}
 
 
-def main() -> None:
+def train_step(sizes: dict[str, int], device: str = "cuda") -> Work:
+    """From token ids on the host to the loss on the host: bf16 autocast, SDPA, clipping and fused AdamW."""
+    no_dropout = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
+    config = transformers.GPT2Config(  # its default GELU is the same function, in eight kernels
+        **sizes, **no_dropout, activation_function="gelu_pytorch_tanh", use_cache=False, attn_implementation="sdpa"
+    )
+    model = transformers.GPT2LMHeadModel(config).to(device).train()
+    groups = [
+        {"params": [each for each in model.parameters() if each.ndim == rank], "weight_decay": decay}
+        for rank, decay in ((2, 0.01), (1, 0.0))
+    ]
+    optimizer = torch.optim.AdamW(groups, lr=1e-5, betas=(0.9, 0.99), fused=True)
+    text = torch.randint(config.vocab_size, (shapes.TRAIN_BATCH, config.n_positions + 1))
+
+    def work() -> float:
+        ids = text.to(device)
+        with torch.autocast(device, torch.bfloat16):
+            loss = functional.cross_entropy(model(input_ids=ids[:, :-1]).logits.flatten(0, 1), ids[:, 1:].flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        return float(loss.item())
+
+    return work
+
+
+def training() -> dict[str, float]:
+    """wgflash pads the vocabulary by itself. A user of PyTorch can do so by hand, so that is timed too."""
+    times = {name: attention_backward(shape) for name, shape in shapes.ATTENTION_BACKWARD.items()}
+    padded = shapes.GPT2 | {"vocab_size": shapes.PADDED_VOCAB}
+    steps = {"train_step": shapes.GPT2, "train_step_padded": padded}
+    return times | {name: host_microseconds(train_step(sizes)) for name, sizes in steps.items()}
+
+
+def inference() -> dict[str, float]:
     with torch.inference_mode():
         times = {name: attention(shape, shape.tokens) for name, shape in shapes.ATTENTION.items()}
         times |= {name: attention(*sizes) for name, sizes in shapes.PAGED_ATTENTION.items()}
         times |= {"matmul": matmul(), "copy": copy()} | by_rows()
-        times |= {name: embed(lengths) for name, lengths in shapes.TEXT_LENGTHS.items()} | generate()
+        return times | {name: embed(lengths) for name, lengths in shapes.TEXT_LENGTHS.items()} | generate()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--training", action="store_true", help="time only the cases of training")
+    times = ({} if parser.parse_args().training else inference()) | training()
     versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}"
     print(json.dumps({"peer": f"{versions}, on {torch.cuda.get_device_name()}", "us": times}))
 

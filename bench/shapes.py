@@ -26,6 +26,8 @@ PAGED_ATTENTION = {
     "attention_decode_long": (Attention(1, 32768, 32, 8, 128), 1),
 }
 
+ATTENTION_BACKWARD = {f"attention_backward_{size}": ATTENTION[f"attention_{size}"] for size in ("d64", "d128")}
+
 MATMUL_SIDE = 4096
 COPY_BYTES = 2**30
 
@@ -50,3 +52,7 @@ SMOLLM2 = {
     "max_position_embeddings": 8192,
     "tie_word_embeddings": True,
 }
+
+TRAIN_BATCH = 8
+GPT2 = {"vocab_size": 50257, "n_positions": 1024, "n_embd": 768, "n_layer": 12, "n_head": 12}
+PADDED_VOCAB = 50304

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const lab_model_kind *const lab_model_kinds[] = {&lab_embed_kind, &lab_generate_kind, NULL};
+const lab_model_kind *const lab_model_kinds[] = {&lab_embed_kind, &lab_generate_kind, &lab_train_kind, NULL};
 
 const lab_model_kind *lab_model_kind_of(const char *op) {
     const lab_model_kind *const *kind = lab_model_kinds;

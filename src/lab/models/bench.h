@@ -33,7 +33,7 @@ struct lab_model_bench {
     void *user;
 };
 
-extern const lab_model_kind lab_embed_kind, lab_generate_kind;
+extern const lab_model_kind lab_embed_kind, lab_generate_kind, lab_train_kind;
 extern const lab_model_kind *const lab_model_kinds[]; // ended by NULL
 
 // NULL unless `op` is that of a model's cases.

@@ -62,18 +62,7 @@ static void linear(const text *t, const wgf_weight *module, const double *in, do
 }
 
 static void normalize(const text *t, const wgf_weight *module) {
-    size_t width = t->config->width;
-    for (double *row = t->x; row < t->x + t->length * width; row += width) {
-        double mean = 0;
-        double variance = 0;
-        for (size_t i = 0; i < width; i++)
-            mean += row[i] / width;
-        for (size_t i = 0; i < width; i++)
-            variance += (row[i] - mean) * (row[i] - mean) / width;
-        for (size_t i = 0; i < width; i++)
-            row[i] = (row[i] - mean) / sqrt(variance + t->config->epsilon) * lab_values(module)[i] +
-                     lab_values(module + 1)[i];
-    }
+    lab_layer_norm(module, t->length, t->config->epsilon, t->x, t->x);
 }
 
 static void run_layer(const text *t, const wgf_weight *layer) {

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 
-#include <wgflash/models.h>
+#include <wgflash/trainer.h>
 
 // Start from {0}.
 typedef struct lab_random_model {
@@ -27,6 +27,15 @@ bool lab_llama_init(lab_random_model *model, const wgf_decoder_config *config);
 bool lab_llama_shortfalls(const lab_random_model *model, const wgf_decoder_config *config, const int32_t *ids,
                           uint32_t first, uint32_t length, double *shortfalls);
 
+// ---- random_gpt2.c
+
+// With the names and shapes of a trainer's weights, and about the sizes that training starts from.
+bool lab_gpt2_init(lab_random_model *model, const wgf_trainer_info *trainer);
+
+// The mean over `length` tokens, each of which has the next as its label.
+bool lab_gpt2_loss(const lab_random_model *model, const wgf_trainer_config *config, const int32_t *ids, uint32_t length,
+                   double *loss);
+
 // ---- random_parts.c: what they are made of
 
 bool lab_reserve_weights(lab_random_model *model, size_t count);
@@ -41,6 +50,9 @@ static inline const float *lab_values(const wgf_weight *weight) {
 
 // out [length, outputs] += in [length, inputs] times the transpose of the matrix.
 void lab_add_product(const wgf_weight *matrix, size_t length, const double *in, double *out);
+
+// Of `length` rows, by a gain that its bias follows. `out` may be `in`.
+void lab_layer_norm(const wgf_weight *gain, size_t length, double epsilon, const double *in, double *out);
 
 typedef struct lab_heads {
     size_t length, heads, kv_heads, head_dim;

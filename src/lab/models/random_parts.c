@@ -45,6 +45,20 @@ void lab_add_product(const wgf_weight *matrix, size_t length, const double *in, 
     }
 }
 
+void lab_layer_norm(const wgf_weight *gain, size_t length, double epsilon, const double *in, double *out) {
+    size_t width = gain->shape[0];
+    for (size_t row = 0; row < length; row++, in += width, out += width) {
+        double mean = 0;
+        double variance = 0;
+        for (size_t i = 0; i < width; i++)
+            mean += in[i] / width;
+        for (size_t i = 0; i < width; i++)
+            variance += (in[i] - mean) * (in[i] - mean) / width;
+        for (size_t i = 0; i < width; i++)
+            out[i] = (in[i] - mean) / sqrt(variance + epsilon) * lab_values(gain)[i] + lab_values(gain + 1)[i];
+    }
+}
+
 // The scores of these weights are small, so their exponentials need no maximum taken off.
 void lab_attend(lab_heads shape, const double *q, const double *k, const double *v, double *out) {
     size_t channels = shape.head_dim;
