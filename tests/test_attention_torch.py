@@ -1,4 +1,4 @@
-"""`wgflash run attention` against PyTorch's scaled_dot_product_attention, and flex_attention for what that lacks."""
+"""Both passes of attention against PyTorch's scaled_dot_product_attention, and flex_attention for what that lacks."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from tensor_files import read_tensors, write_tensors
 
 pytestmark = [pytest.mark.full, pytest.mark.heavy]
 
@@ -83,3 +84,34 @@ def test_results_are_pytorchs(request, wgflash, folder, tmp_path, name, variant)
     assert got.keys() == want.keys()
     for key in want:
         np.testing.assert_allclose(got[key].astype(float), want[key], equal_nan=False, **TOLERANCES[case["dtype"]])
+
+
+@pytest.mark.parametrize(
+    ("name", "variant"),
+    [
+        (name, variant)
+        for variant in ["matrix", "tiled", "plain"]
+        for name, case in CASES.items()
+        if not case["page_size"] and (variant != "matrix" or case["dtype"] == "float16")
+    ],
+)
+def test_gradients_are_pytorchs(request, wgflash, folder, tmp_path, name, variant):
+    """OUT, the terms and the result are each rounded to the type, and so each adds a share of the largest gradient."""
+    if variant == "matrix":
+        request.getfixturevalue("needs_matrix")
+    case, want = CASES[name], load_file(folder / f"{name}.gradients")
+    words = ["layout=heads_first", *(f"{key}={value}" for key, value in {**case["attrs"], "with_lse": 1}.items())]
+    words += ["--variant", variant]
+    wgflash("run", "attention", *words, "--input", folder / f"{name}.in", "--output", tmp_path / "out")
+    files = folder / f"{name}.in", folder / f"{name}.d_out", tmp_path / "out"
+    write_tensors(tmp_path / "in", {key: tensor for file in files for key, tensor in read_tensors(file).items()})
+    asked = [f"with_{key}=1" for key in ("d_bias", "d_sinks") if key in want]
+    wgflash("run", "attention_backward", *asked, *words, "--input", tmp_path / "in", "--output", tmp_path / "gradients")
+    got = load_file(tmp_path / "gradients")
+    assert got.keys() == want.keys()
+    share = {"float32": 1e-5, "float16": 3 * 2**-11, "bfloat16": 3 * 2**-8}[case["dtype"]]
+    for key in want:
+        allowed = share * np.abs(want[key]).max()
+        np.testing.assert_allclose(
+            got[key].astype(float), want[key], rtol=0, atol=allowed, equal_nan=False, err_msg=key
+        )

@@ -1,7 +1,7 @@
 """Run with PyTorch: attention.py FOLDER, with cases by name as JSON on standard input.
 
 For each case it writes NAME.in, the tensors for `wgflash run attention layout=heads_first`, and NAME.want, what
-PyTorch makes of them in float64.
+PyTorch makes of them in float64. Unless it is paged, it also writes NAME.d_out and NAME.gradients.
 """
 
 import json
@@ -48,7 +48,7 @@ def by_sdpa(q, k, v, inputs, attrs):
     return {"out": out}
 
 
-def by_flex(q, k, v, inputs, attrs):
+def score_modifier(q, k, inputs, attrs):
     lengths = inputs.get("kv_lengths", torch.full([BATCH], k.size(2)))
     mask, cap = attrs.get("mask", "none"), attrs.get("soft_cap")
     left = attrs.get("window_left", k.size(2) + q.size(2))
@@ -63,10 +63,24 @@ def by_flex(q, k, v, inputs, attrs):
         is_seen = (j < lengths[b]) & (ahead <= right) & ((ahead >= -left) | (j < attrs.get("kept_keys", 0)))
         return torch.where(is_seen, score, -torch.inf)
 
-    out, aux = flex_attention(
-        q, k, v, modify, scale=attrs.get("scale"), enable_gqa=True, return_aux=AuxRequest(lse=True)
-    )
+    return modify
+
+
+def by_flex(q, k, v, inputs, attrs):
+    modify, request = score_modifier(q, k, inputs, attrs), AuxRequest(lse=True)
+    out, aux = flex_attention(q, k, v, modify, scale=attrs.get("scale"), enable_gqa=True, return_aux=request)
     return {"out": out, "lse": aux.lse}
+
+
+def by_softmax(q, k, v, inputs, attrs):
+    """As by_flex, which has no backward pass on a CPU."""
+    k, v = (x.repeat_interleave(HEADS // x.size(1), 1) for x in (k, v))
+    scores = q @ k.mT * attrs.get("scale", q.size(3) ** -0.5)
+    scores = score_modifier(q, k, inputs, attrs)(
+        scores, *torch.meshgrid(*map(torch.arange, scores.shape), indexing="ij")
+    )
+    is_empty = scores.isneginf().all(-1, keepdim=True)
+    return {"out": scores.masked_fill(is_empty, 0).softmax(-1).masked_fill(is_empty, 0) @ v}
 
 
 def into_pages(inputs, page_size):
@@ -80,15 +94,31 @@ def into_pages(inputs, page_size):
     return inputs | paged
 
 
+def gradients_of(case, inputs, d_out):
+    leaves = {
+        name: inputs[name].double().requires_grad_() for name in ("q", "k", "v", "bias", "sinks") if name in inputs
+    }
+    if "bias" in leaves:  # its gradient is not summed over the batch
+        leaves["bias"] = leaves["bias"].detach().repeat(BATCH, 1, 1, 1).requires_grad_()
+    q, k, v = (leaves[name] for name in "qkv")
+    attend = by_sdpa if case["function"] == "sdpa" else by_softmax
+    attend(q, k, v, inputs | leaves, case["attrs"])["out"].backward(d_out.double())
+    return {f"d_{name}": leaf.grad for name, leaf in leaves.items()}
+
+
 def main(folder):
     for name, case in json.load(sys.stdin).items():
         torch.manual_seed(0)
         inputs = make_inputs(case)
         attend = {"sdpa": by_sdpa, "flex": by_flex}[case["function"]]
         want = attend(*(inputs[name].double() for name in "qkv"), inputs, case["attrs"])
+        files = {"want": want}
         if case["page_size"]:
             inputs = into_pages(inputs, case["page_size"])
-        for suffix, tensors in {"in": inputs, "want": want}.items():
+        else:
+            d_out = torch.randn(want["out"].shape).to(inputs["q"].dtype)
+            files |= {"d_out": {"d_out": d_out}, "gradients": gradients_of(case, inputs, d_out)}
+        for suffix, tensors in {"in": inputs, **files}.items():
             save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, folder / f"{name}.{suffix}")
 
 

@@ -78,9 +78,8 @@ static void choose_knobs(wgf_job *job) {
     all[PARTNERS] = 1;
     for (uint32_t pass = 0; pass < WGF_PASSES; pass++) {
         uint32_t *k = all + first_knob(pass);
-        // A band's inputs and gradients stay in registers, and the key pass has twice the gradients.
-        bool is_wide = widest > (pass == WGF_KEY_PASS ? 96 : 128);
-        k[BAND] = (uint32_t)wgf_max(wgf_min(is_wide ? lanes / 2 : lanes, 32), side);
+        // A band's inputs and gradients stay in registers. Past 128 channels, only a low band's fit.
+        k[BAND] = (uint32_t)wgf_max(wgf_min(widest > 128 ? lanes / 2 : lanes, 32), side);
         k[STEP] = (uint32_t)wgf_max(wgf_max(side, fragment->k), WGF_RUN * lanes / k[BAND]);
         k[BANDS] = 4;
         k[BUFFERS] = 2;
@@ -89,6 +88,9 @@ static void choose_knobs(wgf_job *job) {
         for (uint32_t *bands = all + first_knob(pass) + BANDS; *bands > 1 && refuse_pass(job, pass);)
             --*bands;
     }
+    if (widest > 64 && all[KEY_KNOBS + BANDS] % 2 == 0) all[PARTNERS] = 2;
+    all[QUERY_KNOBS + BUFFERS] = 3;
+    if (refuse_pass(job, WGF_QUERY_PASS)) all[QUERY_KNOBS + BUFFERS] = 2;
 }
 
 static const char *avoid(const wgf_job *job) {
