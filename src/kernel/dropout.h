@@ -4,6 +4,9 @@
 
 #include "kernel/launch.h"
 
+// Two calls of Philox serve a column of this many rows.
+enum { WGF_DROPOUT_BAND = 32 };
+
 // The greatest random byte that is kept. It is computed in f32, as in Composable Kernel: 0.2 gives 204.
 static inline uint32_t wgf_dropout_most_kept(float probability) {
     float kept = 1 - probability, most = kept * 255;

@@ -43,9 +43,6 @@ extern const wgf_variant *const wgf_attention_variants[];
 // The axes along which a problem can be cut. Heads go in whole groups, one for each key head.
 enum { WGF_ATTENTION_AXIS_BATCH = 1, WGF_ATTENTION_AXIS_KV_HEADS, WGF_ATTENTION_AXIS_QUERIES };
 
-// Rows whose random bytes are drawn together.
-enum { WGF_ATTENTION_DROPOUT_BLOCK = 32 };
-
 #define WGF_SLOT_BIT(name) (1U << WGF_ATTENTION_##name)
 
 // ---- Reading a desc whose defaults are filled in

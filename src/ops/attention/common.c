@@ -182,7 +182,7 @@ static void add_scores(const wgf_problem *problem, wgf_launch *launch) {
 
 // For dropout.wgsl.jinja: how many blocks of random bytes a tile's rows can touch.
 static uint32_t dropout_blocks(uint32_t rows) {
-    enum { BLOCK = WGF_ATTENTION_DROPOUT_BLOCK };
+    enum { BLOCK = WGF_DROPOUT_BAND };
     return rows % BLOCK == 0 || BLOCK % rows == 0 ? (uint32_t)wgf_ceil_div(rows, BLOCK) : rows / BLOCK + 2;
 }
 

@@ -1,4 +1,5 @@
 // Attention's defaults, its checks and its tensors.
+#include "kernel/dropout.h"
 #include "ops/attention/attention.h"
 
 #include <inttypes.h>
@@ -233,7 +234,7 @@ wgf_status wgf_attention_describe(wgf_problem *problem, wgf_error *error) {
     wgf_problem_axis(problem, BATCH, pages.sequences);
     wgf_problem_axis(problem, KV_HEADS, d->kv_heads);
     wgf_problem_axis(problem, QUERIES, wgf_attention_stored(d, WGF_ATTENTION_Q).tokens);
-    if (d->dropout > 0) problem->axes[QUERIES].grain = WGF_ATTENTION_DROPOUT_BLOCK;
+    if (d->dropout > 0) problem->axes[QUERIES].grain = WGF_DROPOUT_BAND;
     WGF_TRY(wgf_declare_pages(problem, &pages, BATCH, error));
     WGF_TRY(wgf_attention_declare_tokens(problem, WGF_ATTENTION_Q, WGF_ATTENTION_OUT, error));
     declare_options(problem, d);

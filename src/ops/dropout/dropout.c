@@ -1,6 +1,6 @@
 #include "base/sizes.h"
+#include "kernel/dropout.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/keep_rule.h"
 
 #include <wgflash/ops/dropout.h>
 
@@ -10,8 +10,7 @@
 
 enum { AXIS_BATCH = 1, AXIS_PLANES, AXIS_ROWS, AXIS_COLUMNS };
 
-// Two calls of Philox serve a column of this many rows.
-enum { BAND = 32 };
+enum { BAND = WGF_DROPOUT_BAND };
 
 static const wgf_field fields[] = {
     WGF_FLOAT_DTYPE_FIELD(dtype),
@@ -66,9 +65,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "first_column", axes[AXIS_COLUMNS].first);
     wgf_launch_u32(launch, "first_plane", axes[AXIS_BATCH].first * axes[AXIS_PLANES].total + axes[AXIS_PLANES].first);
     wgf_launch_u32(launch, "all_planes", axes[AXIS_PLANES].total);
-    wgf_launch_u32(launch, "offset", d->offset);
-    wgf_launch_u32(launch, "last_kept", wgf_last_kept_byte(d->probability));
-    wgf_launch_f32(launch, "gain", 1 / (1 - d->probability));
+    wgf_launch_dropout(launch, d->probability, d->offset);
 }
 
 static const wgf_variant plain = WGF_SIMPLE_VARIANT("plain", build);

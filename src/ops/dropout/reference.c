@@ -1,7 +1,7 @@
 // One row of dropout, or of its random bytes.
+#include "kernel/dropout.h"
 #include "lab/op.h"
 #include "lab/philox.h"
-#include "ops/keep_rule.h"
 
 #include <wgflash/ops/dropout.h>
 
@@ -16,7 +16,7 @@ bool lab_dropout_reference(const lab_inputs *inputs, const lab_row *row) {
             row->want[j] = byte;
             continue;
         }
-        double gain = byte <= wgf_last_kept_byte(desc->probability) ? 1 / (1.0 - desc->probability) : 0;
+        double gain = byte <= wgf_dropout_most_kept(desc->probability) ? wgf_dropout_factor(desc->probability) : 0;
         double kept = LAB_AT(inputs, WGF_DROPOUT_X, at[0], at[1], at[2], j) * gain;
         row->want[j] = kept + (desc->with_residual ? LAB_AT(inputs, WGF_DROPOUT_RESIDUAL, at[0], at[1], at[2], j) : 0);
         row->slack[j] = gain > 0 ? LAB_F32_ERROR * (2 * fabs(kept) + fabs(row->want[j])) : 0;
