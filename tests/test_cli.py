@@ -36,7 +36,7 @@ def test_help_and_version(wgflash):
         ("check --variant fastest", '--variant is "fastest", which no operator has'),
         ("check --variant tiled --all-variants", "--variant and --all-variants exclude each other"),
         ("check --set speed=11", '--set is "speed=11", but no operator has such knobs'),
-        ("check atention", 'there is no operator, file or folder "atention"; the operators are append_kv, attention, '),
+        ("check atention", 'there is no operator, file or folder "atention"; the operators are adamw, '),
         ("check --op atention", '--op is "atention"'),
         ("check missing/test.json", "missing/test.json: "),
         ("check copy --filter nothing", 'cases matches --filter "nothing"'),
