@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/sizes.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -76,6 +77,23 @@ size_t wgf_utf8_valid_length(const char *text, size_t length) {
         at += (size_t)used;
     }
     return at;
+}
+
+wgf_status wgf_encoding_check(wgf_encoding encoding, const char *text, size_t length, uint64_t line, wgf_error *error) {
+    size_t valid = wgf_utf8_valid_length(text, length);
+    if (valid == length) return WGF_OK;
+    size_t line_start = 0;
+    for (size_t at = 0; at < valid; at++) {
+        if (text[at] != '\n') continue;
+        line++;
+        line_start = at + 1;
+    }
+    if (encoding.unit > 1)
+        return wgf_fail(error, WGF_INVALID, "line %" PRIu64 " is not valid UTF-%" PRIu32, line, 8 * encoding.unit);
+    return wgf_fail(error, WGF_INVALID,
+                    "line %" PRIu64 " is not UTF-8 (byte %zu is 0x%02X); save the text as UTF-8, or convert it, as "
+                    "with `iconv -f windows-1252 -t utf-8`",
+                    line, valid - line_start + 1, (uint8_t)text[valid]);
 }
 
 void wgf_utf8_append(wgf_text *text, int32_t code_point) {

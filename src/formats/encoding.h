@@ -20,6 +20,9 @@ size_t wgf_encoding_decode(wgf_encoding encoding, const void *bytes, size_t leng
 // The offset of the first byte that is not valid UTF-8, or `length`.
 size_t wgf_utf8_valid_length(const char *text, size_t length);
 
+// Refuses decoded text that is not valid, naming the line. Its lines end in LF, and the first has the number `line`.
+wgf_status wgf_encoding_check(wgf_encoding encoding, const char *text, size_t length, uint64_t line, wgf_error *error);
+
 // Whether a byte is not the first of its character.
 static inline bool wgf_utf8_continues(char byte) {
     return (byte & 0xC0) == 0x80;

@@ -1,7 +1,5 @@
 #include "formats/file.h"
 
-#include "formats/encoding.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -40,6 +38,17 @@ bool wgf_is_folder(const char *path) {
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
+wgf_status wgf_make_parents(char *path, wgf_error *error) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        int failure = mkdir(path, 0777) == 0 ? 0 : errno;
+        if (failure && !wgf_is_folder(path))
+            return wgf_fail(error, WGF_FAILED, "%s: cannot be made: %s", path, strerror(failure));
+        *slash = '/';
+    }
+    return WGF_OK;
+}
+
 wgf_status wgf_file_read(const char *path, size_t limit, wgf_text *bytes, wgf_error *error) {
     FILE *file = fopen(path, "rb");
     if (!file) return wgf_fail(error, WGF_INVALID, "%s: cannot be read: %s", path, strerror(errno));
@@ -61,12 +70,17 @@ wgf_status wgf_file_read(const char *path, size_t limit, wgf_text *bytes, wgf_er
 }
 
 wgf_status wgf_file_read_text(const char *path, size_t limit, wgf_text *text, wgf_error *error) {
+    return wgf_file_read_encoded(path, limit, text, &(wgf_encoding){0}, error);
+}
+
+wgf_status wgf_file_read_encoded(const char *path, size_t limit, wgf_text *text, wgf_encoding *encoding,
+                                 wgf_error *error) {
     wgf_text bytes = {0};
     wgf_status status = wgf_file_read(path, limit, &bytes, error);
     if (status == WGF_OK) {
         const char *data = wgf_text_string(&bytes);
-        wgf_encoding encoding = wgf_encoding_detect(data, bytes.length);
-        wgf_encoding_decode(encoding, data + encoding.mark, bytes.length - encoding.mark, true, text);
+        *encoding = wgf_encoding_detect(data, bytes.length);
+        wgf_encoding_decode(*encoding, data + encoding->mark, bytes.length - encoding->mark, true, text);
         if (text->failed) status = wgf_fail_memory(error);
     }
     wgf_text_free(&bytes);

@@ -2,7 +2,7 @@
 #ifndef WGF_FORMATS_FILE_H
 #define WGF_FORMATS_FILE_H
 
-#include "base/text.h"
+#include "formats/encoding.h"
 
 #include <limits.h>
 
@@ -21,10 +21,17 @@ bool wgf_is_inner_path(const char *name);
 bool wgf_is_file(const char *path);
 bool wgf_is_folder(const char *path);
 
+// Makes the folders that lead to a file. A failure is WGF_FAILED, and cuts `path` short.
+wgf_status wgf_make_parents(char *path, wgf_error *error);
+
 // Appends the file to `bytes`, refusing one of more than `limit` bytes. Free `bytes` even after a failure.
 wgf_status wgf_file_read(const char *path, size_t limit, wgf_text *bytes, wgf_error *error);
 
 // The same for text, which comes without its byte order mark, and from UTF-16 or UTF-32 as UTF-8.
 wgf_status wgf_file_read_text(const char *path, size_t limit, wgf_text *text, wgf_error *error);
+
+// The same, telling how the file was saved.
+wgf_status wgf_file_read_encoded(const char *path, size_t limit, wgf_text *text, wgf_encoding *encoding,
+                                 wgf_error *error);
 
 #endif

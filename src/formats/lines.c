@@ -1,6 +1,7 @@
 #include "formats/lines.h"
 
 #include "formats/encoding.h"
+#include "formats/file.h"
 #include "formats/tokenizer/unicode.h"
 
 #include <errno.h>
@@ -90,16 +91,8 @@ static wgf_status check_line(const wgf_lines *lines, const wgf_line *line, wgf_e
         return wgf_fail(error, WGF_INVALID, "%s: line %" PRIu64 " is longer than the limit of %d MiB", lines->name,
                         line->number, WGF_MAX_LINE_BYTES >> 20);
     }
-    size_t valid = wgf_utf8_valid_length(line->text, line->length);
-    if (!line->text || valid == line->length) return WGF_OK;
-    if (lines->encoding.unit > 1) {
-        return wgf_fail(error, WGF_INVALID, "%s: line %" PRIu64 " is not valid UTF-%" PRIu32, lines->name, line->number,
-                        8 * lines->encoding.unit);
-    }
-    return wgf_fail(error, WGF_INVALID,
-                    "%s: line %" PRIu64 " is not UTF-8 (byte %zu is 0x%02X); save the text as UTF-8, or convert it, as "
-                    "with `iconv -f windows-1252 -t utf-8`",
-                    lines->name, line->number, valid + 1, (uint8_t)line->text[valid]);
+    return wgf_blame(lines->name, wgf_encoding_check(lines->encoding, line->text, line->length, line->number, error),
+                     error);
 }
 
 static bool is_blank(const wgf_line *line) {

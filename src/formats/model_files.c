@@ -56,10 +56,8 @@ static wgf_status add_shard(wgf_model_weights *weights, const char *path, wgf_er
     WGF_TRY(wgf_safetensors_open(path, shard, error));
     if (!WGF_RESERVE(weights->items, weights->capacity, weights->count + shard->count + 1))
         return wgf_fail_memory(error);
-    for (const wgf_stored_tensor *tensor = shard->tensors; tensor < shard->tensors + shard->count; tensor++) {
-        weights->items[weights->count++] =
-            (wgf_weight){tensor->name, tensor->dtype, tensor->shape, tensor->data, tensor->rank, tensor->bytes};
-    }
+    for (const wgf_stored_tensor *tensor = shard->tensors; tensor < shard->tensors + shard->count; tensor++)
+        weights->items[weights->count++] = wgf_weight_of(tensor);
     return WGF_OK;
 }
 

@@ -2,8 +2,10 @@
 
 #include "base/array.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -123,6 +125,11 @@ wgf_status wgf_output_commit(wgf_output *output, wgf_error *error) {
     }
     WGF_TRY(outcome(output, rename(output->draft, output->target) == 0, error));
     output->kind = DIRECT;
+    // The new name must outlast a power cut too. Some file systems cannot sync a folder, which is no failure.
+    int folder = open(output->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return WGF_OK;
+    fsync(folder);
+    close(folder);
     return WGF_OK;
 }
 
@@ -144,4 +151,13 @@ wgf_status wgf_file_write(const char *path, const void *bytes, size_t length, wg
     if (status == WGF_OK) status = wgf_output_commit(output, error);
     wgf_output_close(output);
     return status;
+}
+
+void wgf_output_sweep(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    int descriptor = dirfd(listing);
+    for (const struct dirent *entry = readdir(listing); entry && descriptor >= 0; entry = readdir(listing))
+        if (fnmatch(".wgflash-*-*.incomplete", entry->d_name, 0) == 0) unlinkat(descriptor, entry->d_name, 0);
+    closedir(listing);
 }

@@ -15,7 +15,7 @@ wgf_status wgf_output_write(wgf_output *output, const void *bytes, size_t length
 // Moves back to the start, to write over a header. Fails on a pipe.
 wgf_status wgf_output_rewind(wgf_output *output, wgf_error *error);
 
-// Puts the file in place.
+// Puts the file in place, and on the disk.
 wgf_status wgf_output_commit(wgf_output *output, wgf_error *error);
 
 // Always call this last. It discards a file that was not committed. Accepts NULL.
@@ -23,5 +23,8 @@ void wgf_output_close(wgf_output *output);
 
 // All of the above, for bytes that are at hand.
 wgf_status wgf_file_write(const char *path, const void *bytes, size_t length, wgf_error *error);
+
+// Removes the drafts that killed programs left in a folder, to which no other may be writing.
+void wgf_output_sweep(const char *folder);
 
 #endif

@@ -26,6 +26,17 @@ static const struct {
     {"C64", 64},    {"U2", 2},      {"I2", 2},          {"U4", 4},          {"I4", 4}, // our own, packed as in ONNX
 };
 
+wgf_weight wgf_weight_of(const wgf_stored_tensor *tensor) {
+    return (wgf_weight){tensor->name, tensor->dtype, tensor->shape, tensor->data, tensor->rank, tensor->bytes};
+}
+
+wgf_stored_tensor wgf_stored_tensor_of(const wgf_weight *weight) {
+    wgf_stored_tensor tensor = {weight->name, weight->dtype, (uint32_t)weight->rank, {0}, weight->data, weight->bytes};
+    for (uint32_t axis = 0; axis < tensor.rank; axis++)
+        tensor.shape[axis] = weight->shape[axis];
+    return tensor;
+}
+
 static bool read_size(const json_t *value, uint64_t *size) {
     *size = (uint64_t)json_integer_value(value);
     return json_is_integer(value) && json_integer_value(value) >= 0;
@@ -73,8 +84,24 @@ static wgf_status read_tensor(const json_t *entry, const uint8_t *data, uint64_t
     return WGF_OK;
 }
 
+// False if out of memory.
+static bool read_notes(wgf_safetensors *file, json_t *metadata) {
+    file->notes = wgf_arena_alloc(&file->arena, (json_object_size(metadata) + 1) * sizeof *file->notes);
+    if (!file->notes) return false;
+    const char *name = NULL;
+    json_t *text = NULL;
+    json_object_foreach(metadata, name, text) {
+        if (!json_is_string(text)) continue;
+        file->notes[file->note_count++] =
+            (wgf_note){wgf_arena_copy(&file->arena, name, strlen(name)),
+                       wgf_arena_copy(&file->arena, json_string_value(text), json_string_length(text))};
+    }
+    return !file->arena.failed;
+}
+
 static wgf_status read_tensors(wgf_safetensors *file, json_t *header, uint64_t data_start, wgf_error *error) {
     if (!json_is_object(header)) return wgf_fail(error, WGF_INVALID, "the header is not a JSON object");
+    if (!read_notes(file, json_object_get(header, "__metadata__"))) return wgf_fail_memory(error);
     json_object_del(header, "__metadata__");
     file->tensors = wgf_arena_alloc(&file->arena, json_object_size(header) * sizeof *file->tensors);
     const uint8_t *data = (const uint8_t *)file->mapping + data_start;
@@ -149,12 +176,23 @@ const wgf_stored_tensor *wgf_safetensors_find(const wgf_safetensors *file, const
     return NULL;
 }
 
+const char *wgf_safetensors_note(const wgf_safetensors *file, const char *name) {
+    for (size_t i = 0; i < file->note_count; i++)
+        if (strcmp(file->notes[i].name, name) == 0) return file->notes[i].text;
+    return NULL;
+}
+
 // NULL if out of memory.
-static char *describe(const wgf_stored_tensor *tensors, size_t count) {
-    json_t *header = json_object();
+static char *describe(const wgf_safetensors *contents) {
+    json_t *header = contents->note_count > 0 ? json_pack("{s{}}", "__metadata__") : json_object();
     int failed = 0;
+    for (size_t i = 0; i < contents->note_count; i++) {
+        const wgf_note *note = &contents->notes[i];
+        failed |= json_object_set_new(json_object_get(header, "__metadata__"), note->name, json_string(note->text));
+    }
     json_int_t begin = 0;
-    for (const wgf_stored_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
+    for (size_t i = 0; i < contents->count; i++) {
+        const wgf_stored_tensor *tensor = &contents->tensors[i];
         json_t *shape = json_array();
         for (uint32_t axis = 0; axis < tensor->rank; axis++)
             failed |= json_array_append_new(shape, json_integer((json_int_t)tensor->shape[axis]));
@@ -181,11 +219,16 @@ static wgf_status write_parts(wgf_output *output, const char *header, const wgf_
 }
 
 wgf_status wgf_safetensors_write(const char *path, const wgf_stored_tensor *tensors, size_t count, wgf_error *error) {
-    char *header = describe(tensors, count);
+    return wgf_safetensors_write_all(path, &(wgf_safetensors){.tensors = (wgf_stored_tensor *)tensors, .count = count},
+                                     error);
+}
+
+wgf_status wgf_safetensors_write_all(const char *path, const wgf_safetensors *contents, wgf_error *error) {
+    char *header = describe(contents);
     if (!header) return wgf_fail_memory(error);
     wgf_output *output = NULL;
     wgf_status status = wgf_output_open(path, &output, error);
-    if (status == WGF_OK) status = write_parts(output, header, tensors, count, error);
+    if (status == WGF_OK) status = write_parts(output, header, contents->tensors, contents->count, error);
     wgf_output_close(output);
     free(header);
     return status;

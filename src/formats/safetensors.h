@@ -5,6 +5,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#include <wgflash/models.h>
+
 enum { WGF_SAFETENSORS_MAX_RANK = 8 };
 
 typedef struct wgf_stored_tensor {
@@ -16,9 +18,20 @@ typedef struct wgf_stored_tensor {
     uint64_t bytes;
 } wgf_stored_tensor;
 
+// Each borrows from its argument.
+wgf_weight wgf_weight_of(const wgf_stored_tensor *tensor);
+wgf_stored_tensor wgf_stored_tensor_of(const wgf_weight *weight);
+
+// A member of the header's __metadata__.
+typedef struct wgf_note {
+    const char *name, *text;
+} wgf_note;
+
 typedef struct wgf_safetensors {
     wgf_stored_tensor *tensors; // in the order of the header
     size_t count;
+    wgf_note *notes;
+    size_t note_count;
     void *mapping;
     size_t mapping_bytes;
     wgf_arena arena;
@@ -31,8 +44,12 @@ void wgf_safetensors_close(wgf_safetensors *file);
 
 // NULL if there is none of that name.
 const wgf_stored_tensor *wgf_safetensors_find(const wgf_safetensors *file, const char *name);
+const char *wgf_safetensors_note(const wgf_safetensors *file, const char *name);
 
 // Writes the whole file or none of it.
 wgf_status wgf_safetensors_write(const char *path, const wgf_stored_tensor *tensors, size_t count, wgf_error *error);
+
+// The same for the tensors and notes of `contents`.
+wgf_status wgf_safetensors_write_all(const char *path, const wgf_safetensors *contents, wgf_error *error);
 
 #endif

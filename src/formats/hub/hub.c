@@ -34,19 +34,8 @@ bool wgf_hub_is_name(const char *name) {
     return is_name_part(name, first) && (!name[first] || is_name_part(name + first + 1, strlen(name + first + 1)));
 }
 
-static wgf_status make_parents(char *path, wgf_error *error) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        int failure = mkdir(path, 0777) == 0 ? 0 : errno;
-        if (failure && !wgf_is_folder(path))
-            return wgf_fail(error, WGF_FAILED, "%s: cannot be made: %s", path, strerror(failure));
-        *slash = '/';
-    }
-    return WGF_OK;
-}
-
 static wgf_status write_note(char *path, const char *text, wgf_error *error) {
-    WGF_TRY(make_parents(path, error));
+    WGF_TRY(wgf_make_parents(path, error));
     return wgf_file_write(path, text, strlen(text), error);
 }
 
@@ -99,7 +88,7 @@ const char *wgf_hub_snapshot(const wgf_hub *hub) {
 
 // The link is relative, so that the cache can be moved. Where there are no links, the blob itself moves.
 static wgf_status link_blob(const char *file, const char *etag, const char *blob, char *path, wgf_error *error) {
-    WGF_TRY(make_parents(path, error));
+    WGF_TRY(wgf_make_parents(path, error));
     wgf_text target = {0};
     for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/'))
         wgf_text_printf(&target, "../");
@@ -115,7 +104,7 @@ static wgf_status store(wgf_hub *hub, const char *file, const wgf_remote_file *a
     WGF_TRY(wgf_path(blob, error, "%s/blobs/%s", hub->root, about->etag));
     struct stat held;
     if (stat(blob, &held) != 0 || (uint64_t)held.st_size != about->size) {
-        WGF_TRY(make_parents(blob, error));
+        WGF_TRY(wgf_make_parents(blob, error));
         WGF_TRY(wgf_remote_download(&hub->remote, file, about, blob, error));
     }
     return link_blob(file, about->etag, blob, path, error);

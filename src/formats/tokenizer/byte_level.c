@@ -31,6 +31,26 @@ void wgf_bytes_spell(wgf_span bytes, wgf_text *spelling) {
         wgf_utf8_append(spelling, character_of((uint8_t)bytes.start[i]));
 }
 
+json_t *wgf_tokenizer_of_bytes(void) {
+    json_t *vocab = json_object();
+    wgf_text spelling = {0};
+    int failed = 0;
+    for (int32_t byte = 0; byte <= UINT8_MAX; byte++) {
+        wgf_text_clear(&spelling);
+        wgf_utf8_append(&spelling, character_of(byte));
+        failed |= json_object_set_new(vocab, wgf_text_string(&spelling), json_integer(byte)) | spelling.failed;
+    }
+    wgf_text_free(&spelling);
+    json_t *stage = json_pack("{ss sb sb sb}", "type", "ByteLevel", "add_prefix_space", false, "trim_offsets", false,
+                              "use_regex", false);
+    json_t *whole = failed ? NULL
+                           : json_pack("{ss s[] sO sO s{ss sO s[]}}", "version", "1.0", "added_tokens", "pre_tokenizer",
+                                       stage, "decoder", stage, "model", "type", "BPE", "vocab", vocab, "merges");
+    json_decref(stage);
+    json_decref(vocab);
+    return whole;
+}
+
 // ---- Decoding
 
 static size_t character_size(uint8_t first) {

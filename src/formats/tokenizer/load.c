@@ -144,10 +144,19 @@ static wgf_status read_stages(wgf_tokenizer *tokenizer, bool lowercase, wgf_erro
 
 wgf_status wgf_tokenizer_load(const char *path, bool lowercase, wgf_tokenizer **tokenizer, wgf_error *error) {
     *tokenizer = NULL;
+    json_t *json = NULL;
+    WGF_TRY(wgf_json_load(path, &json, error));
+    wgf_status status = wgf_tokenizer_read(json, lowercase, tokenizer, error);
+    json_decref(json);
+    return wgf_blame(path, status, error);
+}
+
+wgf_status wgf_tokenizer_read(json_t *json, bool lowercase, wgf_tokenizer **tokenizer, wgf_error *error) {
+    *tokenizer = NULL;
     wgf_tokenizer *made = calloc(1, sizeof *made);
     if (!made) return wgf_fail_memory(error);
-    wgf_status status = wgf_json_load(path, &made->json, error);
-    if (status == WGF_OK) status = wgf_blame(path, read_stages(made, lowercase, error), error);
+    made->json = json_incref(json);
+    wgf_status status = read_stages(made, lowercase, error);
     if (status != WGF_OK) {
         wgf_tokenizer_free(made);
         return status;
@@ -181,6 +190,17 @@ static int32_t greatest_of(const wgf_ids *ids, int32_t greatest) {
 int32_t wgf_tokenizer_greatest_id(const wgf_tokenizer *tokenizer) {
     int32_t greatest = tokenizer->bpe.vocab ? tokenizer->bpe.greatest_id : tokenizer->wordpiece.greatest_id;
     return greatest_of(&tokenizer->processor.before, greatest_of(&tokenizer->processor.after, greatest));
+}
+
+static int32_t greatest_added(const wgf_added_tokens *tokens, int32_t greatest) {
+    for (size_t i = 0; i < tokens->count; i++)
+        if (tokens->items[i].id > greatest) greatest = tokens->items[i].id;
+    return greatest;
+}
+
+uint32_t wgf_tokenizer_id_count(const wgf_tokenizer *tokenizer) {
+    int32_t greatest = greatest_added(&tokenizer->raw_tokens, wgf_tokenizer_greatest_id(tokenizer));
+    return (uint32_t)greatest_added(&tokenizer->normal_tokens, greatest) + 1;
 }
 
 uint32_t wgf_tokenizer_special_count(const wgf_tokenizer *tokenizer) {

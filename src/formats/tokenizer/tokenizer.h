@@ -5,6 +5,7 @@
 #define WGF_FORMATS_TOKENIZER_TOKENIZER_H
 
 #include "base/text.h"
+#include "formats/json.h"
 
 // A growing array. Start from {0}, and free `items`.
 typedef struct wgf_ids {
@@ -22,6 +23,15 @@ typedef struct wgf_tokenizer wgf_tokenizer;
 // WGF_UNSUPPORTED. *tokenizer is NULL after a failure.
 wgf_status wgf_tokenizer_load(const char *path, bool lowercase, wgf_tokenizer **tokenizer, wgf_error *error);
 void wgf_tokenizer_free(wgf_tokenizer *tokenizer);
+
+// The same from the file's JSON, of which it takes a reference.
+wgf_status wgf_tokenizer_read(json_t *json, bool lowercase, wgf_tokenizer **tokenizer, wgf_error *error);
+
+// The JSON of a tokenizer whose ids are the bytes themselves. NULL if out of memory.
+json_t *wgf_tokenizer_of_bytes(void);
+
+// One more than the greatest id of all, with added tokens.
+uint32_t wgf_tokenizer_id_count(const wgf_tokenizer *tokenizer);
 
 // The greatest id of the vocabulary and of the special tokens that every text gets; and the count of the latter.
 int32_t wgf_tokenizer_greatest_id(const wgf_tokenizer *tokenizer);
