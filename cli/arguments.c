@@ -118,6 +118,19 @@ wgf_status cli_number(const cli_arguments *arguments, const char *name, uint32_t
     return WGF_OK;
 }
 
+wgf_status cli_real(const cli_arguments *arguments, const char *name, double least, double most, double *number,
+                    wgf_error *error) {
+    const char *text = cli_value(arguments, name);
+    if (!text) return WGF_OK;
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (end == text || *end != '\0' || !(value >= least && value <= most))
+        return wgf_fail(error, WGF_INVALID, "--%s is \"%s\", but must be a number from %g to %g", name, text, least,
+                        most);
+    *number = value;
+    return WGF_OK;
+}
+
 wgf_status cli_text(const cli_arguments *arguments, const char *name, const char **text, wgf_error *error) {
     *text = cli_value(arguments, name);
     if (!*text || wgf_utf8_valid_length(*text, strlen(*text)) == strlen(*text)) return WGF_OK;

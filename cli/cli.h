@@ -24,7 +24,7 @@ typedef struct cli_command {
     wgf_status (*run)(const cli_arguments *arguments, wgf_error *error);
 } cli_command;
 
-extern const cli_command cli_info, cli_check, cli_bench, cli_run, cli_embed, cli_generate;
+extern const cli_command cli_info, cli_check, cli_bench, cli_run, cli_embed, cli_generate, cli_train;
 
 size_t cli_operand_count(const cli_arguments *arguments);
 const char *cli_operand(const cli_arguments *arguments, size_t index);
@@ -32,9 +32,11 @@ const char *cli_operand(const cli_arguments *arguments, size_t index);
 // The last value given; "" for a switch; NULL if the option is absent.
 const char *cli_value(const cli_arguments *arguments, const char *name);
 
-// Leaves *number alone if the option is absent.
+// Both leave *number alone if the option is absent.
 wgf_status cli_number(const cli_arguments *arguments, const char *name, uint32_t least, uint32_t most, uint32_t *number,
                       wgf_error *error);
+wgf_status cli_real(const cli_arguments *arguments, const char *name, double least, double most, double *number,
+                    wgf_error *error);
 
 // As cli_value, but refuses what is not UTF-8.
 wgf_status cli_text(const cli_arguments *arguments, const char *name, const char **text, wgf_error *error);

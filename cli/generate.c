@@ -41,12 +41,8 @@ static wgf_status read_source(const cli_arguments *arguments, cli_generation *jo
 
 static wgf_status read_fraction(const cli_arguments *arguments, const char *name, double most, float *number,
                                 wgf_error *error) {
-    const char *text = cli_value(arguments, name);
-    if (!text) return WGF_OK;
-    char *end = NULL;
-    double value = strtod(text, &end);
-    if (end == text || *end != '\0' || !(value >= 0 && value <= most))
-        return wgf_fail(error, WGF_INVALID, "--%s is \"%s\", but must be a number from 0 to %g", name, text, most);
+    double value = *number;
+    WGF_TRY(cli_real(arguments, name, 0, most, &value, error));
     *number = (float)value;
     return WGF_OK;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const cli_command *const commands[] = {&cli_info,  &cli_check,    &cli_bench, &cli_run,
-                                              &cli_embed, &cli_generate, NULL};
+                                              &cli_embed, &cli_generate, &cli_train, NULL};
 
 static void print_usage(FILE *stream) {
     fputs("wgflash: transformer kernels on WebGPU\n\nUsage: wgflash COMMAND [options]\n\n", stream);

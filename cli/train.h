@@ -1,0 +1,92 @@
+// What the parts of `wgflash train` share.
+#ifndef WGF_CLI_TRAIN_H
+#define WGF_CLI_TRAIN_H
+
+#include "cli.h"
+#include "formats/corpus.h"
+#include "formats/model_files.h"
+#include "formats/run_folder.h"
+
+#include <wgflash/trainer.h>
+
+// The options that a checkpoint remembers, under their names.
+typedef struct cli_settings {
+    uint32_t arch, positions, layers, heads, width, inner_width, context, batch, dtype, seed;
+    uint32_t steps, warmup, decay_steps, save_every, validate_every, validation_batches;
+    double lr, decay_to, weight_decay, beta1, beta2, clip, dropout, label_smoothing, validation;
+} cli_settings;
+
+typedef struct cli_progress {
+    double origin_time, shown_time; // rates count from the origin
+    uint32_t first_step, origin_step, shown_step;
+    bool redraws, is_line_open; // on a terminal, the line is drawn over
+} cli_progress;
+
+typedef struct cli_training {
+    const char *file;
+    bool json, resumes;
+    cli_settings settings;
+    wgf_run_folder folder;
+    wgf_corpus corpus;
+    wgf_model_weights given; // --init
+
+    // What was opened, and what is written: the second owns its settings and tokenizer, and borrows the rest.
+    wgf_checkpoint resumed, checkpoint;
+
+    wgf_context *context;
+    wgf_trainer *trainer;
+    wgf_arena arena;   // for the next two
+    wgf_weight *state; // room for a copy of the trainer's
+    wgf_batch batch;
+
+    wgf_step_record *history;
+    size_t history_capacity;
+    uint32_t done, saved; // steps
+    cli_progress progress;
+} cli_training;
+
+// ---- train_settings.c
+
+// Takes each setting from the arguments, or else from `stored`, which may be NULL, or else its default. Refuses to
+// change a stored one that makes the run what it is.
+wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, cli_settings *settings, wgf_error *error);
+
+// NULL if out of memory.
+json_t *cli_settings_store(const cli_settings *settings);
+
+wgf_trainer_config cli_trainer_config(const cli_settings *settings, uint32_t vocab_size);
+
+// Steps count from 1.
+float cli_learning_rate(const cli_settings *settings, uint32_t step);
+
+// ---- train_state.c
+
+// Gives a new trainer the checkpoint's state, or the weights of --init, and makes room for saving.
+wgf_status cli_restore(cli_training *job, wgf_error *error);
+
+// Writes a checkpoint of what cli_restore restored, if the folder's does not say the same, so that from here on
+// --resume needs no options.
+wgf_status cli_record_start(cli_training *job, wgf_error *error);
+
+// Writes the checkpoint of the steps done, then the model and the curve. No step may be under way.
+wgf_status cli_save(cli_training *job, wgf_error *error);
+
+// Fails with a sentence that names `what` is not finite, and what is left to go on from.
+wgf_status cli_diverged(const cli_training *job, const char *what, uint32_t step, wgf_error *error);
+
+// ---- train_steps.c
+
+// Trains until the last step, or until a signal, whose number it stores after saving.
+wgf_status cli_train_steps(cli_training *job, int *signal_number, wgf_error *error);
+
+// ---- train_progress.c
+
+void cli_progress_start(cli_training *job);
+
+// Reports the last step done.
+void cli_progress_step(cli_training *job);
+
+// Ends a line that is being drawn over, so that a message can follow.
+void cli_progress_break(cli_training *job);
+
+#endif
