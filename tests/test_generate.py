@@ -1,5 +1,6 @@
 """`wgflash generate` from end to end: tiny random models against NumPy, and real ones against transformers."""
 
+import functools
 import itertools
 import json
 import re
@@ -90,7 +91,14 @@ def refusal(result):
 # ---- Replies
 
 
-@pytest.mark.parametrize(("kind", "family"), [(TinyLlama, "llama3"), (TinyGpt2, "gpt2")])
+@pytest.mark.parametrize(
+    ("kind", "family"),
+    [
+        (TinyLlama, "llama3"),
+        (TinyGpt2, "gpt2"),
+        pytest.param(functools.partial(TinyGpt2, model_type="nanogpt"), "gpt2", marks=pytest.mark.full),
+    ],
+)
 def test_replies_come_in_order_and_end_at_stop_ids(generate, tmp_path, kind, family):
     model = make(tmp_path, kind, family)
     path = model.folder / "tokenizer.json"
