@@ -245,7 +245,7 @@ def test_tensors_anywhere_in_one_buffer_are_bound_legally(plan):
     for gap in (0, 4, 16, 260, 2**27):
         offsets = itertools.accumulate((size + gap for size in sizes.values()), initial=gap)
         (answer,) = plan([problem], MINIMUM, places={name: [0, at] for name, at in zip(sizes, offsets, strict=False)})
-        assert answer["status"] == "ok", answer
+        assert answer["status"] == "ok", answer["error"]
         for dispatch in answer["dispatches"]:
             assert_legal(dispatch, MINIMUM)
 
@@ -270,6 +270,16 @@ def test_adjacent_outputs_are_split_to_share_a_binding(plan):
     assert answer["status"] == "ok"
     for dispatch in answer["dispatches"]:
         assert_legal(dispatch, MINIMUM)
+
+
+@pytest.mark.parametrize("layout", [0, 2])
+def test_interleaved_outputs_may_nearly_fill_a_binding(plan, layout):
+    """The gradients of a fused projection, as three views or as one packed tensor: 120 of 128 MiB."""
+    desc = {"dtype": F16, "heads": 16, "head_dim": 64, "queries": 20000, "keys": 20000, "layout": layout}
+    strides = {} if layout else {f"d_{x}_strides": [0, 3072, 0, 0] for x in "qkv"}
+    places = {} if layout else {f"d_{x}": [0, 2048 * i] for i, x in enumerate("qkv")}
+    (answer,) = plan([{"op": "attention_backward", "desc": desc | strides}], MINIMUM, places=places)
+    assert answer["status"] == "ok", answer["error"]
 
 
 def test_knobs_that_cannot_stage_q_are_refused(plan):

@@ -31,6 +31,18 @@ wgf_problem wgf_split_piece(const wgf_problem *problem, const wgf_split *split, 
     return piece;
 }
 
+// What another output can add to a binding that it shares. Two with the same strides stay as far apart in every piece,
+// so if they interleave, as the parts of a fused projection do, that is little.
+static uint64_t bytes_added(const wgf_tensor *tensor, wgf_place place, const wgf_tensor *other, wgf_place other_place,
+                            uint64_t alignment) {
+    uint64_t span = wgf_tensor_span_bytes(other), own_span = wgf_tensor_span_bytes(tensor);
+    bool in_step = tensor->dtype == other->dtype && tensor->rank == other->rank;
+    for (uint32_t i = 0; i < tensor->rank; i++)
+        in_step = in_step && tensor->strides[i] == other->strides[i] && tensor->follows[i] == other->follows[i];
+    uint64_t apart = wgf_max(place.offset, other_place.offset) - wgf_min(place.offset, other_place.offset);
+    return alignment + (in_step ? wgf_min(span, apart + wgf_max(span, own_span) - own_span) : span);
+}
+
 // Whether the tensor of every piece fits a binding, given that of the first piece, which is the largest.
 static bool fits(const wgf_problem *problem, const wgf_problem *first, uint32_t slot, const wgf_place *views,
                  const wgf_caps *caps) {
@@ -40,14 +52,17 @@ static bool fits(const wgf_problem *problem, const wgf_problem *first, uint32_t 
     if (span * 8 / wgf_dtype_bits(tensor->dtype) > UINT32_MAX) return false; // shaders count elements in 32 bits
     bool moves = span != wgf_tensor_span_bytes(&problem->tensors[slot]);
     uint64_t alignment = caps->storage_alignment;
-    uint64_t bytes = span + (moves ? alignment : wgf_place_of(views[tensor->slot], tensor).offset % alignment);
+    wgf_place place = wgf_place_of(views[tensor->slot], tensor);
+    uint64_t bytes = span + (moves ? alignment : place.offset % alignment);
 
     const wgf_slot *slots = problem->op->slots;
     if (!slots[slot].output) return bytes <= wgf_binding_limit(caps);
     // Outputs that lie close together share a binding, and unlike inputs cannot be copied out of the way.
     for (uint32_t other = 0; slots[other].name; other++) {
-        if (other == slot || !slots[other].output || !wgf_same_buffer(&views[slot], &views[other])) continue;
-        bytes += wgf_tensor_span_bytes(&first->tensors[other]) + alignment;
+        const wgf_tensor *near = &first->tensors[other];
+        if (other == slot || !slots[other].output || !near->dtype) continue;
+        if (!wgf_same_buffer(&views[tensor->slot], &views[near->slot])) continue;
+        bytes += bytes_added(tensor, place, near, wgf_place_of(views[near->slot], near), alignment);
     }
     for (const wgf_axis *axis = first->axes; axis < first->axes + WGF_MAX_AXES; axis++) {
         if (axis->is_summed && axis->count < axis->total) bytes = wgf_max(bytes, 4 * wgf_tensor_elements(tensor));

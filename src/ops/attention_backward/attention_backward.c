@@ -32,6 +32,15 @@ static wgf_status check_options(const wgf_problem *problem, const wgf_attention_
     return WGF_OK;
 }
 
+// A key's gradients are sums over all the queries.
+static void keep_queries_together(wgf_problem *problem) {
+    for (wgf_tensor *tensor = problem->tensors; tensor < problem->tensors + WGF_MAX_SLOTS; tensor++) {
+        for (uint8_t *axis = tensor->follows; axis < tensor->follows + WGF_MAX_RANK; axis++) {
+            if (*axis == WGF_ATTENTION_AXIS_QUERIES) *axis = 0;
+        }
+    }
+}
+
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     wgf_attention_desc *d = problem->desc;
     d->with_lse = 1;
@@ -42,8 +51,7 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     if (d->with_d_bias) wgf_attention_declare_scores(problem, WGF_ATTENTION_D_BIAS, d->bias_dtype);
     if (d->with_d_sinks)
         WGF_FOLLOW(WGF_DECLARE(problem, WGF_ATTENTION_D_SINKS, WGF_F32, d->heads), WGF_ATTENTION_AXIS_KV_HEADS);
-    // A key's gradients are sums over all the queries, which therefore stay together.
-    problem->axes[WGF_ATTENTION_AXIS_QUERIES].grain = UINT32_MAX;
+    keep_queries_together(problem);
     return WGF_OK;
 }
 
