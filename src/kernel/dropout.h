@@ -7,6 +7,12 @@
 // Two calls of Philox serve a column of this many rows.
 enum { WGF_DROPOUT_BAND = 32 };
 
+static inline wgf_status wgf_dropout_check(const wgf_problem *problem, const char *field, float probability,
+                                           wgf_error *error) {
+    if (probability >= 0 && probability < 1) return WGF_OK;
+    return wgf_invalid(problem, error, "%s is %g, but must be at least 0 and below 1", field, probability);
+}
+
 // The greatest random byte that is kept. It is computed in f32, as in Composable Kernel: 0.2 gives 204.
 static inline uint32_t wgf_dropout_most_kept(float probability) {
     float kept = 1 - probability, most = kept * 255;

@@ -50,6 +50,17 @@ void wgf_launch_operand(wgf_launch *launch, const char *name, wgf_tensor tensor,
     launch->operands[launch->operand_count++] = (wgf_operand){.name = name, .tensor = tensor, .written = written};
 }
 
+void wgf_launch_elements(wgf_launch *launch, const char *name, wgf_tensor tensor, bool written) {
+    wgf_launch_operand(launch, name, tensor, written);
+    launch->operands[launch->operand_count - 1].by_elements = true;
+}
+
+void wgf_launch_drop(wgf_launch *launch, uint32_t slots) {
+    for (uint32_t slot = 0; slot < launch->operand_count; slot++) {
+        if ((slots >> slot) & 1) launch->operands[slot].tensor.dtype = 0;
+    }
+}
+
 void wgf_launch_int(wgf_launch *launch, const char *name, uint64_t value) {
     jinja_set(launch->arena, launch->values, name, jinja_int((int64_t)value));
 }

@@ -56,6 +56,12 @@ wgf_tensor wgf_launch_scratch(wgf_launches *launches, uint32_t dtype, const uint
 
 void wgf_launch_operand(wgf_launch *launch, const char *name, wgf_tensor tensor, bool written);
 
+// The same for a tensor that the shader takes an element at a time.
+void wgf_launch_elements(wgf_launch *launch, const char *name, wgf_tensor tensor, bool written);
+
+// Takes from a launch the tensors whose bits are in `slots`.
+void wgf_launch_drop(wgf_launch *launch, uint32_t slots);
+
 // Template values.
 void wgf_launch_int(wgf_launch *launch, const char *name, uint64_t value);
 void wgf_launch_flag(wgf_launch *launch, const char *name, bool value);

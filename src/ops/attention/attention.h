@@ -133,9 +133,6 @@ wgf_launch *wgf_attention_side_launch(wgf_launches *launches, wgf_attention_kern
 // Makes the shader include a narrow type's exact conversions.
 void wgf_attention_add_codec(wgf_launch *launch, uint32_t dtype);
 
-// Takes from a launch the tensors whose bits are in `slots`.
-void wgf_attention_drop_slots(wgf_launch *launch, uint32_t slots);
-
 // The forward pass: adds and returns a main launch, with others to write dropout's bytes and to combine the splits.
 wgf_launch *wgf_attention_launch(wgf_launches *launches, wgf_attention_kernel kernel);
 

@@ -201,16 +201,10 @@ static void add_dropout(const wgf_problem *problem, wgf_launch *launch, wgf_atte
 
 // ---- Launches
 
-void wgf_attention_drop_slots(wgf_launch *launch, uint32_t slots) {
-    for (uint32_t slot = 0; slot < launch->operand_count; slot++) {
-        if ((slots >> slot) & 1) launch->operands[slot].tensor.dtype = 0;
-    }
-}
-
 wgf_launch *wgf_attention_side_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots) {
     kernel.is_aside = true;
     wgf_launch *launch = add_launch(launches, &kernel);
-    wgf_attention_drop_slots(launch, ~(slots | WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(Q_LENGTHS)));
+    wgf_launch_drop(launch, ~(slots | WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(Q_LENGTHS)));
     wgf_launch_name(launch, "paging", "none");
     add_dropout(launches->job->problem, launch, kernel.tile);
     return launch;
@@ -219,7 +213,7 @@ wgf_launch *wgf_attention_side_launch(wgf_launches *launches, wgf_attention_kern
 wgf_launch *wgf_attention_main_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots) {
     const wgf_problem *problem = launches->job->problem;
     wgf_launch *launch = add_launch(launches, &kernel);
-    wgf_attention_drop_slots(launch, ~slots);
+    wgf_launch_drop(launch, ~slots);
     add_inputs(problem, launch, kernel.tile);
     add_scores(problem, launch);
     add_dropout(problem, launch, kernel.tile);

@@ -123,8 +123,7 @@ static wgf_status check_options(const wgf_problem *problem, const DESC *d, wgf_e
     if (d->soft_cap < 0 || d->soft_cap > 1e30F) {
         return wgf_invalid(problem, error, "soft_cap is %g, but must be from 0 to 1e30", d->soft_cap);
     }
-    if (d->dropout < 0 || d->dropout >= 1)
-        return wgf_invalid(problem, error, "dropout is %g, but must be at least 0 and below 1", d->dropout);
+    WGF_TRY(wgf_dropout_check(problem, "dropout", d->dropout, error));
     if (d->dropout == 0) REQUIRE(with_dropout_bytes, 0, "without dropout");
     if (!wgf_dtype_is_float(d->out_dtype) && !wgf_dtype_is_float8(d->out_dtype)) {
         return wgf_invalid(problem, error, "out_dtype is %s, but must be f32, f16, bf16 or a float8",

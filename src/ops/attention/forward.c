@@ -26,8 +26,7 @@ static void add_results(const wgf_attention_desc *d, wgf_launch *launch) {
 
 static void add_partials(wgf_launch *launch, const wgf_tensor partials[2], uint32_t splits, bool written) {
     wgf_launch_operand(launch, "partial_out", partials[0], written);
-    wgf_launch_operand(launch, "summaries", partials[1], written);
-    launch->operands[launch->operand_count - 1].by_elements = true;
+    wgf_launch_elements(launch, "summaries", partials[1], written);
     wgf_launch_u32(launch, "splits", splits);
 }
 
@@ -46,7 +45,7 @@ static void add_dropout_bytes(wgf_launches *launches) {
     const uint64_t *shape = launches->job->problem->tensors[WGF_ATTENTION_DROPOUT_BYTES].shape;
     wgf_attention_kernel kernel = {"ops/attention/bytes.wgsl.jinja", 64, {1, 1, 0, 0}, 1, .takes = WGF_TAKES_ALL};
     wgf_launch *launch = wgf_attention_side_launch(launches, kernel, WGF_SLOT_BIT(RANDOM) | WGF_SLOT_BIT(DROPOUT_BYTES));
-    wgf_attention_drop_slots(launch, WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(Q_LENGTHS));
+    wgf_launch_drop(launch, WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(Q_LENGTHS));
     launch->workgroups = shape[3] ? shape[0] * shape[1] * shape[2] : 0;
     wgf_launch_u32(launch, "own_heads", shape[1]);
     wgf_launch_u32(launch, "own_rows", shape[2]);
@@ -77,7 +76,7 @@ wgf_launch *wgf_attention_launch(wgf_launches *launches, wgf_attention_kernel ke
     partials[0] = wgf_launch_scratch(launches, WGF_F32, shape, WGF_MAX_RANK);
     shape[CHANNELS] = 2;
     partials[1] = wgf_launch_scratch(launches, WGF_F32, shape, WGF_MAX_RANK);
-    wgf_attention_drop_slots(launch, RESULT_SLOTS);
+    wgf_launch_drop(launch, RESULT_SLOTS);
     add_partials(launch, partials, kernel.splits, true);
     add_combine(launches, &kernel, partials);
     return launch;

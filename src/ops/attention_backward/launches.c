@@ -23,11 +23,6 @@ static wgf_attention_kernel aside(const wgf_job *job, const char *shader) {
     return (wgf_attention_kernel){shader, threads, {threads, 1, 0, 0}, 1, .is_aside = true};
 }
 
-static void add_scratch(wgf_launch *launch, const char *name, wgf_tensor tensor, bool written) {
-    wgf_launch_operand(launch, name, tensor, written);
-    launch->operands[launch->operand_count - 1].by_elements = true;
-}
-
 // The gradients of which the passes may skip a part.
 static uint32_t slots_to_zero(const wgf_problem *problem) {
     const wgf_attention_desc *d = problem->desc;
@@ -44,7 +39,7 @@ static void add_zeros(wgf_launches *launches) {
                                                       {"d_bias_runs", "d_bias_planes", "d_bias_rows", "d_bias_columns"}};
     wgf_attention_kernel kernel = aside(launches->job, "ops/attention_backward/zeros.wgsl.jinja");
     wgf_launch *launch = wgf_attention_side_launch(launches, kernel, slots_to_zero(launches->job->problem));
-    wgf_attention_drop_slots(launch, LENGTH_SLOTS);
+    wgf_launch_drop(launch, LENGTH_SLOTS);
     launch->workgroups = 0;
     for (uint32_t slot = WGF_ATTENTION_D_Q; slot <= WGF_ATTENTION_D_BIAS; slot++) {
         const wgf_tensor *tensor = &launch->operands[slot].tensor;
@@ -67,8 +62,8 @@ static void add_statistics(wgf_launches *launches, bool with_norms, scratch *mad
     uint64_t shape[] = {with_norms ? 3 : 2, q[BATCH], q[HEADS], q[TOKENS]};
     made->statistics = wgf_launch_scratch(launches, WGF_F32, shape, WGF_MAX_RANK);
     if (d->with_d_sinks) made->sink_terms = wgf_launch_scratch(launches, WGF_F32, &launch->workgroups, 1);
-    add_scratch(launch, "statistics", made->statistics, true);
-    add_scratch(launch, "sink_terms", made->sink_terms, true);
+    wgf_launch_elements(launch, "statistics", made->statistics, true);
+    wgf_launch_elements(launch, "sink_terms", made->sink_terms, true);
     wgf_launch_flag(launch, "with_norms", with_norms);
 }
 
@@ -76,9 +71,9 @@ static void add_sinks(wgf_launches *launches, const scratch *made) {
     const wgf_problem *problem = launches->job->problem;
     wgf_launch *launch = wgf_attention_side_launch(
         launches, aside(launches->job, "ops/attention_backward/sinks.wgsl.jinja"), WGF_SLOT_BIT(D_SINKS));
-    wgf_attention_drop_slots(launch, LENGTH_SLOTS);
+    wgf_launch_drop(launch, LENGTH_SLOTS);
     launch->workgroups = problem->tensors[WGF_ATTENTION_D_SINKS].shape[0];
-    add_scratch(launch, "sink_terms", made->sink_terms, false);
+    wgf_launch_elements(launch, "sink_terms", made->sink_terms, false);
 }
 
 static void add_ranges(wgf_launches *launches, scratch *made) {
@@ -91,8 +86,8 @@ static void add_ranges(wgf_launches *launches, scratch *made) {
     wgf_launch *launch = wgf_attention_main_launch(launches, kernel, TOKEN_SLOTS);
     uint64_t shape[] = {problem->axes[WGF_ATTENTION_AXIS_BATCH].count, problem->axes[WGF_ATTENTION_AXIS_KV_HEADS].count};
     made->units = wgf_launch_scratch(launches, WGF_F32, shape, 2);
-    add_scratch(launch, "statistics", made->statistics, false);
-    add_scratch(launch, "units", made->units, true);
+    wgf_launch_elements(launch, "statistics", made->statistics, false);
+    wgf_launch_elements(launch, "units", made->units, true);
     wgf_launch_f32(launch, "kept_factor", (float)wgf_dropout_factor(d->dropout));
 }
 
@@ -126,8 +121,8 @@ static wgf_launch *add_pass(wgf_launches *launches, const wgf_backward_kernel *k
     wgf_stored d_out = wgf_attention_stored(d, WGF_ATTENTION_OUT);
     d_out.slot = WGF_ATTENTION_D_OUT;
     wgf_launch_stored(launch, &d_out);
-    add_scratch(launch, "statistics", made->statistics, false);
-    add_scratch(launch, "units", made->units, false);
+    wgf_launch_elements(launch, "statistics", made->statistics, false);
+    wgf_launch_elements(launch, "units", made->units, false);
     wgf_launch_int(launch, "lines", kernel->passes[pass].lines);
     wgf_launch_int(launch, "step", kernel->passes[pass].step);
     wgf_launch_flag(launch, "scales_early", true);

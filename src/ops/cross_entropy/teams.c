@@ -42,11 +42,9 @@ static void add_total(wgf_launches *launches, wgf_tensor losses, wgf_tensor resu
     uint32_t threads = wgf_usual_threads(job->caps);
     wgf_launch *launch = wgf_launch_add(launches, "ops/cross_entropy/total.wgsl.jinja", 1, threads);
     launch->operand_count = 0;
-    wgf_launch_operand(launch, "labels", job->problem->tensors[WGF_CROSS_ENTROPY_LABELS], false);
-    wgf_launch_operand(launch, "losses", losses, false);
-    wgf_launch_operand(launch, "result", result, true);
-    for (uint32_t i = 0; i < launch->operand_count; i++)
-        launch->operands[i].by_elements = true;
+    wgf_launch_elements(launch, "labels", job->problem->tensors[WGF_CROSS_ENTROPY_LABELS], false);
+    wgf_launch_elements(launch, "losses", losses, false);
+    wgf_launch_elements(launch, "result", result, true);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, threads));
     wgf_launch_u32(launch, "rows", d->rows);
     add_ignored_label(launch, d);
@@ -90,7 +88,7 @@ static void add_rows(wgf_launches *launches, wgf_tensor losses, wgf_tensor count
     const wgf_problem body = without_ends(launches->job->problem);
     const DESC *d = body.desc;
     wgf_launch *launch = add_teams(launches, &body);
-    launch->operands[WGF_CROSS_ENTROPY_LOSS].tensor = (wgf_tensor){0};
+    wgf_launch_drop(launch, 1U << WGF_CROSS_ENTROPY_LOSS);
     launch->operands[WGF_CROSS_ENTROPY_LOSSES].tensor = losses;
     wgf_launch_operand(launch, "count", count, false);
     add_ignored_label(launch, d);

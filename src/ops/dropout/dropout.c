@@ -39,8 +39,7 @@ static const wgf_slot slots[] = {
 static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     DESC *d = problem->desc;
     if (!d->out_dtype) d->out_dtype = d->dtype;
-    if (d->probability < 0 || d->probability >= 1)
-        return wgf_invalid(problem, error, "probability is %g, but must be at least 0 and below 1", d->probability);
+    WGF_TRY(wgf_dropout_check(problem, "probability", d->probability, error));
     WGF_DECLARE(problem, WGF_DROPOUT_X, d->dtype, WGF_ELEMENTWISE_SHAPE(d));
     WGF_DECLARE(problem, WGF_DROPOUT_OUT, d->out_dtype, WGF_ELEMENTWISE_SHAPE(d));
     if (d->with_residual) WGF_DECLARE(problem, WGF_DROPOUT_RESIDUAL, d->out_dtype, WGF_ELEMENTWISE_SHAPE(d));

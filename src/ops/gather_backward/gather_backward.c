@@ -58,9 +58,7 @@ static wgf_launch *add_stage(wgf_launches *launches, const char *shader, uint64_
     const wgf_axis *table = &job->problem->axes[AXIS_TABLE_ROWS];
     uint32_t threads = job->knobs[WGF_THREADS];
     wgf_launch *launch = wgf_launch_add(launches, shader, wgf_ceil_div(invocations, threads), threads);
-    for (uint32_t slot = 0; slot < launch->operand_count; slot++) {
-        if (!(kept >> slot & 1)) launch->operands[slot].tensor = (wgf_tensor){0};
-    }
+    wgf_launch_drop(launch, ~kept);
     wgf_launch_int(launch, "shuffle_width", 1);
     wgf_launch_int(launch, "searchers", SEARCHERS);
     wgf_launch_int(launch, "stretch", STRETCH);
@@ -70,11 +68,6 @@ static wgf_launch *add_stage(wgf_launches *launches, const char *shader, uint64_
     wgf_launch_u32(launch, "first_id", table->first);
     wgf_launch_u32(launch, "table_rows", table->count);
     return launch;
-}
-
-static void add_by_elements(wgf_launch *launch, const char *name, wgf_tensor tensor, bool written) {
-    wgf_launch_operand(launch, name, tensor, written);
-    launch->operands[launch->operand_count - 1].by_elements = true;
 }
 
 // Ids in order, each with the row of d_out that it came from.
@@ -90,15 +83,15 @@ static order make_order(wgf_launches *launches, uint64_t rows) {
 static order sort(wgf_launches *launches, uint64_t rows) {
     order in_blocks = make_order(launches, rows), sorted = make_order(launches, rows);
     wgf_launch *blocks = add_stage(launches, "ops/gather_backward/blocks.wgsl.jinja", rows, 1U << IDS);
-    add_by_elements(blocks, "block_ids", in_blocks.ids, true);
-    add_by_elements(blocks, "block_rows", in_blocks.rows, true);
+    wgf_launch_elements(blocks, "block_ids", in_blocks.ids, true);
+    wgf_launch_elements(blocks, "block_rows", in_blocks.rows, true);
 
     wgf_launch *merge = add_stage(launches, "ops/gather_backward/merge.wgsl.jinja", rows * SEARCHERS, 0);
     merge->workgroup_operations = rows * 8; // about, for a search of each block from each of its ids
-    add_by_elements(merge, "block_ids", in_blocks.ids, false);
-    add_by_elements(merge, "block_rows", in_blocks.rows, false);
-    add_by_elements(merge, "sorted_ids", sorted.ids, true);
-    add_by_elements(merge, "sorted_rows", sorted.rows, true);
+    wgf_launch_elements(merge, "block_ids", in_blocks.ids, false);
+    wgf_launch_elements(merge, "block_rows", in_blocks.rows, false);
+    wgf_launch_elements(merge, "sorted_ids", sorted.ids, true);
+    wgf_launch_elements(merge, "sorted_rows", sorted.rows, true);
     return sorted;
 }
 
@@ -115,15 +108,15 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 
     wgf_launch *sums =
         add_stage(launches, "ops/gather_backward/stretches.wgsl.jinja", stretches * runs, 1U << D_OUT | 1U << D_TABLE);
-    add_by_elements(sums, "sorted_ids", sorted.ids, false);
-    add_by_elements(sums, "sorted_rows", sorted.rows, false);
+    wgf_launch_elements(sums, "sorted_ids", sorted.ids, false);
+    wgf_launch_elements(sums, "sorted_rows", sorted.rows, false);
     wgf_launch_operand(sums, "carried", carried, true);
 
     wgf_launch *carries =
         add_stage(launches, "ops/gather_backward/carries.wgsl.jinja", stretches * d->columns, 1U << D_TABLE);
     carries->operands[D_TABLE].by_elements = true;
-    add_by_elements(carries, "sorted_ids", sorted.ids, false);
-    add_by_elements(carries, "carried", carried, false);
+    wgf_launch_elements(carries, "sorted_ids", sorted.ids, false);
+    wgf_launch_elements(carries, "carried", carried, false);
 }
 
 static const wgf_variant by_sorting = WGF_SIMPLE_VARIANT("sorted", build);

@@ -52,8 +52,7 @@ wgf_tensor wgf_matmul_find_units(const wgf_job *job, wgf_launches *launches) {
     for (uint32_t slot = 0; slot < WGF_MATMUL_SCALES; slot++) {
         if (slot != WGF_MATMUL_B) launch->operands[slot].tensor = (wgf_tensor){0};
     }
-    wgf_launch_operand(launch, "units", units, true);
-    launch->operands[launch->operand_count - 1].by_elements = true;
+    wgf_launch_elements(launch, "units", units, true);
     wgf_launch_quantized(launch, WGF_MATMUL_B, d->b_format, d->block_size, d->k);
     wgf_launch_int(launch, "team", team);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, threads));

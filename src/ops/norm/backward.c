@@ -34,6 +34,7 @@ static const wgf_field fields[] = {
 };
 
 enum { D_GAIN = WGF_NORM_BACKWARD_D_GAIN, D_BIAS = WGF_NORM_BACKWARD_D_BIAS };
+enum { PARAMETERS = 1 << D_GAIN | 1 << D_BIAS };
 enum { EITHER_OUTPUT = 1 << WGF_NORM_BACKWARD_D_X | 1 << WGF_NORM_BACKWARD_D_RESIDUAL };
 
 static const wgf_slot slots[] = {
@@ -62,7 +63,7 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
     if (d->with_gain) WGF_DECLARE(problem, WGF_NORM_BACKWARD_GAIN, d->gain_dtype, d->columns);
     if (d->with_d_gain) WGF_DECLARE(problem, D_GAIN, WGF_F32, d->columns);
     if (d->with_d_bias) WGF_DECLARE(problem, D_BIAS, WGF_F32, d->columns);
-    if (d->accumulate) problem->added_to = 1U << D_GAIN | 1U << D_BIAS;
+    if (d->accumulate) problem->added_to = PARAMETERS;
     return WGF_OK;
 }
 
@@ -93,8 +94,7 @@ static wgf_launch *add_totals(wgf_launches *launches, uint64_t partial_rows) {
     uint32_t threads = wgf_usual_threads(job->caps);
     wgf_launch *launch =
         wgf_launch_add(launches, "ops/norm/totals.wgsl.jinja", wgf_ceil_div(d->columns, STRIP), threads);
-    for (uint32_t slot = 0; slot < D_GAIN; slot++)
-        launch->operands[slot].tensor = (wgf_tensor){0};
+    wgf_launch_drop(launch, ~(uint32_t)PARAMETERS);
     wgf_launch_int(launch, "strip", STRIP);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, threads));
     wgf_launch_u32(launch, "rows", partial_rows);
@@ -106,7 +106,7 @@ static wgf_launch *add_totals(wgf_launches *launches, uint64_t partial_rows) {
 static void build(const wgf_job *job, wgf_launches *launches) {
     const DESC *d = job->problem->desc;
     wgf_launch *rows = wgf_teams_launch(launches, "ops/norm/backward.wgsl.jinja", wgf_teams_held(job), 1);
-    rows->operands[D_GAIN].tensor = rows->operands[D_BIAS].tensor = (wgf_tensor){0};
+    wgf_launch_drop(rows, PARAMETERS);
     wgf_launch_flag(rows, "centred", job->problem->op->tag == WGF_OP_LAYER_NORM_BACKWARD);
     wgf_launch_f32(rows, "epsilon", d->epsilon);
     if (!d->with_d_gain && !d->with_d_bias) return;
@@ -118,8 +118,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
         wgf_tensor partials = wgf_launch_scratch(launches, WGF_F32, shape, 2);
         wgf_launch_operand(rows, partial_names[slot], partials, true);
         rows->operands[rows->operand_count - 1].by_elements = rows->operands[WGF_NORM_BACKWARD_X].by_elements;
-        wgf_launch_operand(totals, partial_names[slot], partials, false);
-        totals->operands[totals->operand_count - 1].by_elements = true;
+        wgf_launch_elements(totals, partial_names[slot], partials, false);
     }
 }
 
