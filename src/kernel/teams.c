@@ -82,6 +82,10 @@ uint32_t wgf_teams_in_workgroup(const wgf_job *job) {
     return job->knobs[THREADS] / job->knobs[TEAM];
 }
 
+bool wgf_teams_move_runs(const wgf_job *job) {
+    return job->knobs[NEIGHBOURS] == WGF_RUN;
+}
+
 static uint64_t workgroups_a_part(const wgf_job *job) {
     return wgf_ceil_div(rows_of(job), wgf_teams_in_workgroup(job));
 }

@@ -25,6 +25,9 @@ const char *wgf_teams_refuse_several(const wgf_job *job);
 
 uint32_t wgf_teams_in_workgroup(const wgf_job *job);
 
+// Whether a member's run is eight neighbours, and not elements that lie a team apart.
+bool wgf_teams_move_runs(const wgf_job *job);
+
 // clang-format off
 #define WGF_TEAMS_VARIANT(choose, build) {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, build}
 // clang-format on

@@ -85,7 +85,9 @@ static wgf_launch *add_teams(wgf_launches *launches, const wgf_problem *body) {
 }
 
 static void add_rows(wgf_launches *launches, wgf_tensor losses, wgf_tensor count) {
-    const wgf_problem body = without_ends(launches->job->problem);
+    const wgf_job *job = launches->job;
+    // A run whose elements lie a team apart could reach into the end, and would count it twice.
+    const wgf_problem body = wgf_teams_move_runs(job) ? without_ends(job->problem) : *job->problem;
     const DESC *d = body.desc;
     wgf_launch *launch = add_teams(launches, &body);
     wgf_launch_drop(launch, 1U << WGF_CROSS_ENTROPY_LOSS);
