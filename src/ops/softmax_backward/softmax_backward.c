@@ -2,6 +2,8 @@
 
 #include <wgflash/ops/softmax_backward.h>
 
+#include <math.h>
+
 #define DESC wgf_softmax_backward_desc
 
 // AXIS_LINES is whichever of the last two axes was not normalized.
@@ -54,7 +56,9 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
 static void build(const wgf_job *job, wgf_launches *launches) {
     const DESC *d = job->problem->desc;
     wgf_launch *launch = wgf_teams_launch(launches, "ops/softmax_backward/teams.wgsl.jinja", wgf_teams_held(job), 1);
-    wgf_launch_f32(launch, "scale", d->scale);
+    float early = fmaxf(fabsf(d->scale), 1);
+    wgf_launch_f32(launch, "early_scale", early);
+    wgf_launch_f32(launch, "late_scale", d->scale / early);
 }
 
 static const wgf_variant teams = WGF_TEAMS_VARIANT(wgf_teams_choose_to_hold_several, build);
