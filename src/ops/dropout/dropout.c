@@ -1,5 +1,5 @@
-#include "base/sizes.h"
 #include "kernel/dropout.h"
+#include "base/sizes.h"
 #include "ops/elementwise/elementwise.h"
 
 #include <wgflash/ops/dropout.h>
