@@ -62,6 +62,19 @@ def test_pieces_add_up_the_sinks_and_keep_their_random_bytes(check, limit):
     )
 
 
+@FULL
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_padding_may_hold_nan(check, variant):
+    def padded(live, room):
+        values = np.random.default_rng(live).normal(size=(1, room, 1, 32)).astype(object)
+        values[:, live:] = "NaN"
+        return stated(values.tolist(), "float16")
+
+    inputs = dict.fromkeys(["q", "out", "d_out"], padded(2, 3)) | {"k": padded(3, 5), "v": padded(3, 5)}
+    inputs |= {"lse": stated([[[3, 3, "NaN"]]]), "q_lengths": stated([2], "int32"), "kv_lengths": stated([3], "int32")}
+    check(variant, [case(inputs, {f"d_{name}": blank(*inputs[name]["shape"], dtype="float16") for name in "qkv"})])
+
+
 QKV = with_forward_results({name: normal(2, 4, 1, 32) for name in "qkv"}, (2, 4, 1, 32), (2, 1, 4))
 RANDOM = {"random": stated([1, 0, 0, 0], "int32")}
 
