@@ -137,4 +137,3 @@ lab_estimate lab_score(const lab_query *q, uint64_t j, lab_estimate *capped) {
     double alibi = slope * fabs((double)q->row + q->sequence.diagonal - (double)j);
     return (lab_estimate){x.value + bias - alibi, x.error + (2 * fabs(bias) + 3 * fabs(alibi)) * LAB_F32_ERROR};
 }
-

@@ -78,5 +78,5 @@ static const wgf_slot slots[] = {WGF_ATTENTION_SLOTS(true), {0}};
 const wgf_variant *const wgf_attention_variants[] = {&wgf_attention_decode, &wgf_attention_matrix, &wgf_attention_tiled,
                                                      &wgf_attention_plain, NULL};
 
-const wgf_op wgf_attention_op = {"attention", WGF_OP_ATTENTION,       sizeof(DESC),         wgf_attention_fields,
+const wgf_op wgf_attention_op = {"attention", WGF_OP_ATTENTION,       sizeof(DESC),          wgf_attention_fields,
                                  slots,       wgf_attention_describe, wgf_attention_variants};

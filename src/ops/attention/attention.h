@@ -1,4 +1,5 @@
-// What attention's variants share, in both passes. They see Q, K, V and OUT as [batch, token, head, channel], however these are stored.
+// What attention's variants share, in both passes. They see Q, K, V and OUT as [batch, token, head, channel], however
+// these are stored.
 #ifndef WGF_OPS_ATTENTION_ATTENTION_H
 #define WGF_OPS_ATTENTION_ATTENTION_H
 
@@ -127,7 +128,8 @@ uint64_t wgf_attention_dropout_memory(const wgf_attention_desc *d, wgf_attention
 // problem's tensors it has those whose bits are in `slots`.
 wgf_launch *wgf_attention_main_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots);
 
-// The same for one that is aside, and reads only work.wgsl.jinja and dropout.wgsl.jinja. It has the queries' lengths too.
+// The same for one that is aside, and reads only work.wgsl.jinja and dropout.wgsl.jinja. It has the queries' lengths
+// too.
 wgf_launch *wgf_attention_side_launch(wgf_launches *launches, wgf_attention_kernel kernel, uint32_t slots);
 
 // Makes the shader include a narrow type's exact conversions.

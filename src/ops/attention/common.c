@@ -86,7 +86,8 @@ static wgf_launch *add_launch(wgf_launches *launches, const wgf_attention_kernel
     if (kernel->is_aside) launches->variant = &no_knobs;
     wgf_launch *launch = wgf_launch_add(launches, kernel->shader, workgroups, kernel->threads);
     launches->variant = variant;
-    if (kernel->is_aside) wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(launches->job->caps, kernel->threads));
+    if (kernel->is_aside)
+        wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(launches->job->caps, kernel->threads));
 
     jinja_set(launch->arena, launch->values, "exact_codecs", jinja_list(launch->arena));
     wgf_launch_int(launch, "rows", kernel->tile.rows);

@@ -33,7 +33,11 @@ static void add_partials(wgf_launch *launch, const wgf_tensor partials[2], uint3
 static void add_combine(wgf_launches *launches, const wgf_attention_kernel *of, const wgf_tensor partials[2]) {
     const wgf_job *job = launches->job;
     uint32_t value_dim = (uint32_t)partials[0].shape[CHANNELS];
-    wgf_attention_kernel kernel = {"ops/attention/combine.wgsl.jinja", wgf_is_software(job->caps) ? 64 : 128, {1, 1, 0, value_dim}, 1, .takes = of->takes};
+    wgf_attention_kernel kernel = {"ops/attention/combine.wgsl.jinja",
+                                   wgf_is_software(job->caps) ? 64 : 128,
+                                   {1, 1, 0, value_dim},
+                                   1,
+                                   .takes = of->takes};
     wgf_launch *launch = wgf_attention_side_launch(launches, kernel, RESULT_SLOTS);
     wgf_launch_int(launch, "run_slots", wgf_ceil_pow2(value_dim / WGF_RUN));
     add_partials(launch, partials, of->splits, false);
@@ -44,7 +48,8 @@ static void add_combine(wgf_launches *launches, const wgf_attention_kernel *of, 
 static void add_dropout_bytes(wgf_launches *launches) {
     const uint64_t *shape = launches->job->problem->tensors[WGF_ATTENTION_DROPOUT_BYTES].shape;
     wgf_attention_kernel kernel = {"ops/attention/bytes.wgsl.jinja", 64, {1, 1, 0, 0}, 1, .takes = WGF_TAKES_ALL};
-    wgf_launch *launch = wgf_attention_side_launch(launches, kernel, WGF_SLOT_BIT(RANDOM) | WGF_SLOT_BIT(DROPOUT_BYTES));
+    wgf_launch *launch =
+        wgf_attention_side_launch(launches, kernel, WGF_SLOT_BIT(RANDOM) | WGF_SLOT_BIT(DROPOUT_BYTES));
     wgf_launch_drop(launch, WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(Q_LENGTHS));
     launch->workgroups = shape[3] ? shape[0] * shape[1] * shape[2] : 0;
     wgf_launch_u32(launch, "own_heads", shape[1]);

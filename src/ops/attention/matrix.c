@@ -35,7 +35,8 @@ static wgf_attention_tile tile_of(const wgf_job *job) {
 }
 
 static wgf_attention_kernel kernel_of(const wgf_job *job, wgf_attention_takes takes) {
-    return (wgf_attention_kernel){"ops/attention/matrix.wgsl.jinja", threads_of(job), tile_of(job), job->knobs[SPLITS], .takes = takes};
+    return (wgf_attention_kernel){"ops/attention/matrix.wgsl.jinja", threads_of(job), tile_of(job), job->knobs[SPLITS],
+                                  .takes = takes};
 }
 
 // The four tiles that the shader declares, with their padding, and one flag.
@@ -44,13 +45,15 @@ static uint64_t workgroup_bytes(const wgf_job *job) {
     uint64_t keys = job->knobs[KEYS];
     uint64_t k_and_v = keys * (tile.head_dim / WGF_RUN + 1) + keys * (tile.value_dim / WGF_RUN + 1);
     uint64_t scores_and_weights = lines_of(job) * (keys / 4 + 2) + lines_of(job) * (keys / WGF_RUN + 1);
-    return 16 * (k_and_v + scores_and_weights + 1) + wgf_attention_dropout_memory(job->problem->desc, tile, job->knobs[KEYS]);
+    return 16 * (k_and_v + scores_and_weights + 1) +
+           wgf_attention_dropout_memory(job->problem->desc, tile, job->knobs[KEYS]);
 }
 
 static const char *refuse(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     const uint32_t *k = job->knobs;
-    const char *reason = wgf_refuse_fragment(job->caps, wgf_attention_widest_dtype(d), k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    const char *reason =
+        wgf_refuse_fragment(job->caps, wgf_attention_widest_dtype(d), k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
     if (!reason) reason = wgf_attention_refuse_heads(job, lines_of(job), k[HEADS]);
     if (reason) return reason;
     if (k[BAND] % k[FRAGMENT_M] || k[KEYS] % (k[PARTNERS] * k[FRAGMENT_N]) || k[KEYS] % k[FRAGMENT_K]) {

@@ -131,7 +131,8 @@ static wgf_status read_scales(const lab_call *call, wgf_attention_desc *desc, wg
 
 // The greatest size that a tensor of BIAS's shape has on an axis, counted from the end.
 static uint32_t score_size(const lab_call *call, uint32_t place) {
-    uint64_t size = wgf_max(lab_from_end(&call->shapes[BIAS], place), lab_from_end(&call->shapes[WGF_ATTENTION_VISIBLE], place));
+    uint64_t size =
+        wgf_max(lab_from_end(&call->shapes[BIAS], place), lab_from_end(&call->shapes[WGF_ATTENTION_VISIBLE], place));
     size = wgf_max(size, lab_from_end(&call->shapes[WGF_ATTENTION_DROPOUT_BYTES], place));
     return (uint32_t)size;
 }
@@ -240,7 +241,8 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     WGF_TRY(check_lengths(call, desc, tokens, error));
     call->shapes[WGF_ATTENTION_OUT] = arrange(desc, tokens.queries, desc->heads, desc->value_dim);
     call->shapes[WGF_ATTENTION_LSE] = with_batch(desc, LAB_SHAPE(desc->heads, tokens.queries));
-    call->shapes[WGF_ATTENTION_DROPOUT_BYTES] = LAB_SHAPE(wgf_attention_sequences(desc), desc->heads, desc->queries, desc->keys);
+    call->shapes[WGF_ATTENTION_DROPOUT_BYTES] =
+        LAB_SHAPE(wgf_attention_sequences(desc), desc->heads, desc->queries, desc->keys);
     if (!desc->max_seqs) desc->batch = wgf_batch_field(desc->batch);
     return WGF_OK;
 }

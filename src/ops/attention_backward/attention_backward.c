@@ -58,5 +58,10 @@ static wgf_status describe(wgf_problem *problem, wgf_error *error) {
 static const wgf_variant *const variants[] = {&wgf_attention_backward_matrix, &wgf_attention_backward_tiled,
                                               &wgf_attention_backward_plain, NULL};
 
-const wgf_op wgf_attention_backward_op = {
-    "attention_backward", WGF_OP_ATTENTION_BACKWARD, sizeof(wgf_attention_desc), wgf_attention_fields, slots, describe, variants};
+const wgf_op wgf_attention_backward_op = {"attention_backward",
+                                          WGF_OP_ATTENTION_BACKWARD,
+                                          sizeof(wgf_attention_desc),
+                                          wgf_attention_fields,
+                                          slots,
+                                          describe,
+                                          variants};

@@ -5,7 +5,8 @@
 enum { BATCH, TOKENS, HEADS, CHANNELS };
 
 enum {
-    LENGTH_SLOTS = WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(KV_STARTS) | WGF_SLOT_BIT(Q_LENGTHS) | WGF_SLOT_BIT(KV_LENGTHS),
+    LENGTH_SLOTS =
+        WGF_SLOT_BIT(SEQ_STARTS) | WGF_SLOT_BIT(KV_STARTS) | WGF_SLOT_BIT(Q_LENGTHS) | WGF_SLOT_BIT(KV_LENGTHS),
     TOKEN_SLOTS = WGF_SLOT_BIT(Q) | WGF_SLOT_BIT(K) | WGF_SLOT_BIT(V) | WGF_SLOT_BIT(QKV_BIAS) | LENGTH_SLOTS,
     SCORE_SLOTS = WGF_SLOT_BIT(BIAS) | WGF_SLOT_BIT(VISIBLE) | WGF_SLOT_BIT(SLOPES) | WGF_SLOT_BIT(RANDOM),
 };
@@ -33,10 +34,11 @@ static uint32_t slots_to_zero(const wgf_problem *problem) {
 }
 
 static void add_zeros(wgf_launches *launches) {
-    static const char *const sizes[][WGF_MAX_RANK] = {{"d_q_runs", "d_q_planes", "d_q_rows", "d_q_columns"},
-                                                      {"d_k_runs", "d_k_planes", "d_k_rows", "d_k_columns"},
-                                                      {"d_v_runs", "d_v_planes", "d_v_rows", "d_v_columns"},
-                                                      {"d_bias_runs", "d_bias_planes", "d_bias_rows", "d_bias_columns"}};
+    static const char *const sizes[][WGF_MAX_RANK] = {
+        {"d_q_runs", "d_q_planes", "d_q_rows", "d_q_columns"},
+        {"d_k_runs", "d_k_planes", "d_k_rows", "d_k_columns"},
+        {"d_v_runs", "d_v_planes", "d_v_rows", "d_v_columns"},
+        {"d_bias_runs", "d_bias_planes", "d_bias_rows", "d_bias_columns"}};
     wgf_attention_kernel kernel = aside(launches->job, "ops/attention_backward/zeros.wgsl.jinja");
     wgf_launch *launch = wgf_attention_side_launch(launches, kernel, slots_to_zero(launches->job->problem));
     wgf_launch_drop(launch, LENGTH_SLOTS);
@@ -56,9 +58,10 @@ static void add_statistics(wgf_launches *launches, bool with_norms, scratch *mad
     const wgf_problem *problem = launches->job->problem;
     const wgf_attention_desc *d = problem->desc;
     const uint64_t *q = problem->tensors[WGF_ATTENTION_Q].shape;
-    uint32_t slots = WGF_SLOT_BIT(OUT) | WGF_SLOT_BIT(D_OUT) | WGF_SLOT_BIT(LSE) | (d->with_d_sinks ? WGF_SLOT_BIT(SINKS) : 0);
-    wgf_launch *launch =
-        wgf_attention_side_launch(launches, aside(launches->job, "ops/attention_backward/statistics.wgsl.jinja"), slots);
+    uint32_t slots =
+        WGF_SLOT_BIT(OUT) | WGF_SLOT_BIT(D_OUT) | WGF_SLOT_BIT(LSE) | (d->with_d_sinks ? WGF_SLOT_BIT(SINKS) : 0);
+    wgf_launch *launch = wgf_attention_side_launch(
+        launches, aside(launches->job, "ops/attention_backward/statistics.wgsl.jinja"), slots);
     uint64_t shape[] = {with_norms ? 3 : 2, q[BATCH], q[HEADS], q[TOKENS]};
     made->statistics = wgf_launch_scratch(launches, WGF_F32, shape, WGF_MAX_RANK);
     if (d->with_d_sinks) made->sink_terms = wgf_launch_scratch(launches, WGF_F32, &launch->workgroups, 1);
@@ -81,10 +84,12 @@ static void add_ranges(wgf_launches *launches, scratch *made) {
     const wgf_attention_desc *d = problem->desc;
     wgf_attention_kernel kernel = aside(launches->job, "ops/attention_backward/ranges.wgsl.jinja");
     kernel.threads = wgf_usual_threads(launches->job->caps);
-    kernel.tile = (wgf_attention_tile){1, 1, (uint32_t)wgf_round_up(d->head_dim, WGF_RUN), (uint32_t)wgf_round_up(d->value_dim, WGF_RUN)};
+    kernel.tile = (wgf_attention_tile){1, 1, (uint32_t)wgf_round_up(d->head_dim, WGF_RUN),
+                                       (uint32_t)wgf_round_up(d->value_dim, WGF_RUN)};
     kernel.own_keys = ALL_KEYS;
     wgf_launch *launch = wgf_attention_main_launch(launches, kernel, TOKEN_SLOTS);
-    uint64_t shape[] = {problem->axes[WGF_ATTENTION_AXIS_BATCH].count, problem->axes[WGF_ATTENTION_AXIS_KV_HEADS].count};
+    uint64_t shape[] = {problem->axes[WGF_ATTENTION_AXIS_BATCH].count,
+                        problem->axes[WGF_ATTENTION_AXIS_KV_HEADS].count};
     made->units = wgf_launch_scratch(launches, WGF_F32, shape, 2);
     wgf_launch_elements(launch, "statistics", made->statistics, false);
     wgf_launch_elements(launch, "units", made->units, true);
@@ -96,7 +101,8 @@ static void add_ranges(wgf_launches *launches, scratch *made) {
 static wgf_attention_kernel kernel_of(const wgf_backward_kernel *kernel, uint32_t pass) {
     wgf_backward_pass own = kernel->passes[pass];
     wgf_attention_tile tile = {pass == WGF_KEY_PASS ? own.step : own.lines, 1, kernel->width, kernel->width};
-    return (wgf_attention_kernel){kernel->shader, own.threads, tile, 1, .own_keys = pass == WGF_KEY_PASS ? own.lines : 0};
+    return (wgf_attention_kernel){kernel->shader, own.threads, tile, 1,
+                                  .own_keys = pass == WGF_KEY_PASS ? own.lines : 0};
 }
 
 uint64_t wgf_backward_dropout_memory(const wgf_job *job, const wgf_backward_kernel *kernel, uint32_t pass) {
@@ -109,12 +115,15 @@ uint64_t wgf_backward_dropout_memory(const wgf_job *job, const wgf_backward_kern
 static uint64_t workgroup_operations(const wgf_attention_desc *d, const wgf_backward_kernel *kernel, uint32_t pass) {
     uint64_t lines = kernel->passes[pass].lines, a_product = 2 * lines * kernel->width;
     if (pass == WGF_QUERY_PASS) return 3 * a_product * (wgf_attention_most_keys(d) + lines - 1);
-    return wgf_mul_sat(4 * a_product, (uint64_t)wgf_attention_stored(d, WGF_ATTENTION_Q).tokens * (d->heads / d->kv_heads));
+    return wgf_mul_sat(4 * a_product,
+                       (uint64_t)wgf_attention_stored(d, WGF_ATTENTION_Q).tokens * (d->heads / d->kv_heads));
 }
 
-static wgf_launch *add_pass(wgf_launches *launches, const wgf_backward_kernel *kernel, uint32_t pass, const scratch *made) {
+static wgf_launch *add_pass(wgf_launches *launches, const wgf_backward_kernel *kernel, uint32_t pass,
+                            const scratch *made) {
     const wgf_attention_desc *d = launches->job->problem->desc;
-    uint32_t outputs = pass == WGF_KEY_PASS ? WGF_SLOT_BIT(D_K) | WGF_SLOT_BIT(D_V) : WGF_SLOT_BIT(D_Q) | WGF_SLOT_BIT(D_BIAS);
+    uint32_t outputs =
+        pass == WGF_KEY_PASS ? WGF_SLOT_BIT(D_K) | WGF_SLOT_BIT(D_V) : WGF_SLOT_BIT(D_Q) | WGF_SLOT_BIT(D_BIAS);
     wgf_launch *launch = wgf_attention_main_launch(launches, kernel_of(kernel, pass),
                                                    TOKEN_SLOTS | SCORE_SLOTS | WGF_SLOT_BIT(D_OUT) | outputs);
     launch->workgroup_operations = workgroup_operations(d, kernel, pass);

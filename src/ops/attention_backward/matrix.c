@@ -27,10 +27,12 @@ static uint32_t first_knob(uint32_t pass) {
 
 // Inputs and results pass through the tile of scores, which takes two steps' worth of f16 channels at a time.
 static wgf_backward_kernel kernel_of(const wgf_job *job) {
-    wgf_backward_kernel kernel = {"ops/attention_backward/matrix.wgsl.jinja", wgf_backward_widest(job), .narrows_terms = true};
+    wgf_backward_kernel kernel = {"ops/attention_backward/matrix.wgsl.jinja", wgf_backward_widest(job),
+                                  .narrows_terms = true};
     for (uint32_t pass = 0; pass < WGF_PASSES; pass++) {
         const uint32_t *k = job->knobs + first_knob(pass);
-        kernel.passes[pass] = (wgf_backward_pass){2 * k[BANDS] * job->caps->max_subgroup_size, k[BANDS] * k[BAND], k[STEP]};
+        kernel.passes[pass] =
+            (wgf_backward_pass){2 * k[BANDS] * job->caps->max_subgroup_size, k[BANDS] * k[BAND], k[STEP]};
         kernel.width = (uint32_t)wgf_round_up(kernel.width, (uint64_t)2 * k[STEP]);
     }
     return kernel;
@@ -40,7 +42,8 @@ static wgf_backward_kernel kernel_of(const wgf_job *job) {
 static uint64_t workgroup_bytes(const wgf_job *job, const wgf_backward_kernel *kernel, uint32_t pass) {
     uint64_t lines = kernel->passes[pass].lines, step = kernel->passes[pass].step;
     uint64_t streamed = job->knobs[first_knob(pass) + BUFFERS] * step * (2 * kernel->width / WGF_RUN + 1);
-    uint64_t scores = pass == WGF_KEY_PASS ? wgf_max(step * (lines / 2 + 2), lines * (step / 2 + 1)) : lines * (step / 2 + 2);
+    uint64_t scores =
+        pass == WGF_KEY_PASS ? wgf_max(step * (lines / 2 + 2), lines * (step / 2 + 1)) : lines * (step / 2 + 2);
     uint64_t terms = pass == WGF_KEY_PASS ? step * (lines / 4 + 1) : lines * (step / WGF_RUN | 1);
     return 16 * (streamed + scores + terms) + wgf_backward_dropout_memory(job, kernel, pass);
 }
@@ -50,7 +53,8 @@ static const char *refuse_pass(const wgf_job *job, uint32_t pass) {
     wgf_backward_kernel kernel = kernel_of(job);
     wgf_backward_pass own = kernel.passes[pass];
     uint64_t side = wgf_max(all[FRAGMENT_M], all[FRAGMENT_N]);
-    if (k[BAND] % side || k[STEP] % side || k[STEP] % all[FRAGMENT_K]) return "its band or its step is not whole fragments";
+    if (k[BAND] % side || k[STEP] % side || k[STEP] % all[FRAGMENT_K])
+        return "its band or its step is not whole fragments";
     if (pass == WGF_KEY_PASS && k[BANDS] % all[PARTNERS]) return "its partners do not divide its bands";
     if (own.threads % (pass == WGF_KEY_PASS ? own.step : own.lines) || own.lines * own.step / 4 % own.threads)
         return "its invocations cannot share a step's scores evenly";
@@ -107,4 +111,5 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     }
 }
 
-const wgf_variant wgf_attention_backward_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid, build};
+const wgf_variant wgf_attention_backward_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid,
+                                                   build};

@@ -35,7 +35,8 @@ static lab_estimate delta_of(const lab_query *q) {
 
 static lab_estimate product(lab_estimate a, lab_estimate b) {
     double value = a.value * b.value;
-    return (lab_estimate){value, a.error * (fabs(b.value) + b.error) + fabs(a.value) * b.error + LAB_F32_ERROR * fabs(value)};
+    return (lab_estimate){value,
+                          a.error * (fabs(b.value) + b.error) + fabs(a.value) * b.error + LAB_F32_ERROR * fabs(value)};
 }
 
 static lab_estimate weight_of(const lab_query *q, lab_estimate score) {
@@ -144,7 +145,8 @@ static void find_token(const lab_inputs *inputs, const lab_row *row, uint64_t fi
 static bool find_sequence(lab_query *q, const lab_inputs *inputs, uint64_t number, uint64_t head) {
     const wgf_attention_desc *desc = inputs->desc;
     lab_span queries = lab_attention_sequence_at(inputs, number).queries;
-    return queries.count > 0 && lab_query_find(q, inputs, Q, (lab_place){0, desc->max_seqs ? 0 : number, queries.first, head});
+    return queries.count > 0 &&
+           lab_query_find(q, inputs, Q, (lab_place){0, desc->max_seqs ? 0 : number, queries.first, head});
 }
 
 static void find_d_bias(const lab_inputs *inputs, const lab_row *row) {

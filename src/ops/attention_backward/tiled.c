@@ -20,7 +20,8 @@ static bool team_shuffles(const wgf_job *job) {
 static wgf_backward_kernel kernel_of(const wgf_job *job) {
     const uint32_t *k = job->knobs;
     wgf_backward_pass pass = {k[THREADS], k[THREADS] / team_of(job) * TEAM_LINES, k[STEP]};
-    return (wgf_backward_kernel){"ops/attention_backward/tiled.wgsl.jinja", team_of(job) * WGF_RUN, .passes = {pass, pass}};
+    return (wgf_backward_kernel){"ops/attention_backward/tiled.wgsl.jinja", team_of(job) * WGF_RUN,
+                                 .passes = {pass, pass}};
 }
 
 static const char *refuse(const wgf_job *job) {
