@@ -237,6 +237,21 @@ WGF_API const char *wgf_plan_explain(const wgf_plan *plan);
 // with WGF_UNSUPPORTED. `knobs` is "name=value,name=value". NULL leaves the variant, or the knobs, to the planner.
 WGF_API wgf_status wgf_context_force(wgf_context *context, const char *op, const char *variant, const char *knobs);
 
+// ---- Tuning
+
+// Plans follow tuned rows, unless a choice is forced: first those that were added, then those built in for the device's
+// architecture. Rows change speed and rounding alone. They travel as the text that `wgflash tune` writes.
+
+// Merges a text into the context's, for plans made from now on. A new row replaces one for the same problem. Treat a
+// failure as a warning: its sentence names the first line that is damaged or stale, and the sound rows are in use.
+WGF_API wgf_status wgf_context_add_tuning(wgf_context *context, const void *text, size_t size);
+
+// All that was added, for any device, as one text; "" if nothing was. It lasts until the tuning next changes.
+WGF_API const char *wgf_context_tuning(const wgf_context *context);
+
+// Forgets what was added. With `built_in` 0, plans then ignore the built-in rows too.
+WGF_API wgf_status wgf_context_reset_tuning(wgf_context *context, uint32_t built_in);
+
 // ---- Lists
 
 // Plans with their views, in order: made once and replayed, with nothing allocated or compiled on a replay.
