@@ -199,6 +199,7 @@ def test_bad_input_is_refused_and_changes_nothing(train):
         ({words: zeros + np.inf}, f"{words} holds inf at element 0"),
         ({words: zeros, f"optimizer.v.{words}": zeros - 1}, f"optimizer.v.{words} holds -1 at element 0"),
         ({"optimizer.loss_scale": np.float32([0])}, "optimizer.loss_scale holds 0 at element 0"),
+        ({"optimizer.steps": np.int32([-1])}, "optimizer.steps holds -1"),
     ]
     before, *results, after = train("save", *(action for action, _ in refusals), "save")["results"]
     assert [result["message"] for result in results] == [f"trainer: {message}" for _, message in refusals]
@@ -255,6 +256,11 @@ def test_a_release_cancels_what_is_under_way(train, ending, queued):
     report = train(*steps(0, queued), {ending: 1})
     under_way = report["results"][:queued] or [report]
     assert {outcome["status"] for outcome in under_way} == {"cancelled"}
+
+
+def test_a_callback_may_release_the_trainer_and_a_cancelled_one_may_still_call_it(train):
+    results = train(*(step | {"reenter": 1} for step in steps(0, 2)))["results"]
+    assert [(result["status"], result["reading"]) for result in results] == [("ok", "ok"), ("cancelled", "cancelled")]
 
 
 # ---- Memory and refusals

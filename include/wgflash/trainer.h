@@ -63,7 +63,8 @@ typedef struct wgf_trainer wgf_trainer;
 WGF_API wgf_status wgf_trainer_create(wgf_context *context, const wgf_trainer_config *config, wgf_callback on_ready,
                                       void *user, wgf_trainer **trainer);
 
-// Set-up, steps and evaluations that have not ended do so with WGF_CANCELLED, here or in a later wgf_poll.
+// Set-up, steps and evaluations that have not ended do so with WGF_CANCELLED, here or in a later wgf_poll. A step,
+// read or write that one of their callbacks still asks for returns WGF_CANCELLED too.
 WGF_API void wgf_trainer_release(wgf_trainer *trainer);
 
 // ---- Steps

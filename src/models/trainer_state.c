@@ -77,6 +77,8 @@ wgf_status wgf_trainer_make_state(wgf_trainer *trainer, wgf_error *error) {
 static wgf_status find(const wgf_trainer *trainer, const char *name, uint64_t bytes, const void *data, uint32_t *number,
                        wgf_error *error) {
     const wgf_trainer_info *info = &trainer->info;
+    // A cancelled callback may still ask.
+    if (trainer->released) return wgf_fail(error, WGF_CANCELLED, "%s", trainer->state.message);
     if (!name) return wgf_fail(error, WGF_INVALID, "a tensor's name is NULL");
     for (*number = 0; strcmp(info->tensors[*number].name, name) != 0;)
         if (++*number == info->tensor_count) return wgf_fail(error, WGF_INVALID, "there is no tensor %.200s", name);
@@ -113,6 +115,12 @@ static wgf_status check_values(const wgf_weight *given, wgf_error *error) {
     return WGF_OK;
 }
 
+static wgf_status check_count(const wgf_weight *given, wgf_error *error) {
+    int32_t count = 0;
+    memcpy(&count, given->data, sizeof count);
+    return count >= 0 ? WGF_OK : wgf_fail(error, WGF_INVALID, "%s holds %" PRId32, given->name, count);
+}
+
 static wgf_status check_tensor(const wgf_trainer *trainer, const wgf_weight *given, wgf_error *error) {
     uint32_t number = 0;
     WGF_TRY(find(trainer, given->name, given->bytes, given->data, &number, error));
@@ -128,7 +136,8 @@ static wgf_status check_tensor(const wgf_trainer *trainer, const wgf_weight *giv
         return wgf_fail(error, WGF_INVALID, "%s has size %" PRIu64 " on axis %" PRIu64 " in this model, not %" PRIu64,
                         own->name, own->shape[axis], axis, given->shape[axis]);
     }
-    return strcmp(own->dtype, "F32") == 0 ? check_values(given, error) : WGF_OK;
+    if (own->name == random_name) return WGF_OK; // any bits will do
+    return strcmp(own->dtype, "F32") == 0 ? check_values(given, error) : check_count(given, error);
 }
 
 static wgf_status write_tensors(wgf_trainer *trainer, const wgf_weight *tensors, size_t count, wgf_error *error) {

@@ -3,6 +3,7 @@
 // A job has fields of the "config" and of the context's "device", and "actions". Each has one of:
 //
 //   "ids" and "labels"  a step at the learning "rate"; or without one, an evaluation. Neither is waited for
+//   "reenter"           with those: the callback asks for a tensor, and then releases the trainer
 //   "load" or "save"    a safetensors file of state
 //   "wait", "release"   for all work; or the trainer
 //   "leave"             releases the context, ahead of the trainer
@@ -17,6 +18,7 @@
 typedef struct outcome {
     json_t *seen;
     wgf_step_result result;
+    wgf_trainer *reentered;
 } outcome;
 
 static wgf_trainer *trainer;
@@ -41,6 +43,18 @@ static void on_ready(wgf_status status, const char *message, void *seen) {
     set_status(seen, status, message);
 }
 
+static void release(void) {
+    wgf_trainer_release(trainer);
+    trainer = NULL;
+}
+
+static void reenter(wgf_trainer *reentered, json_t *seen) {
+    static int32_t steps;
+    wgf_status status = wgf_trainer_read(reentered, "optimizer.steps", &steps, sizeof steps, NULL, NULL);
+    json_object_set_new(seen, "reading", json_string(wgf_status_name(status)));
+    release();
+}
+
 static void on_done(wgf_status status, const char *message, void *user) {
     outcome *own = user;
     json_t *seen = own->seen;
@@ -48,6 +62,7 @@ static void on_done(wgf_status status, const char *message, void *user) {
     set_status(seen, status, message);
     REPORT(result, loss), REPORT(result, gradient_norm), REPORT(result, loss_scale);
     REPORT(result, skipped), REPORT(result, skipped_steps);
+    if (own->reentered) reenter(own->reentered, seen);
     free(own);
 }
 
@@ -68,6 +83,7 @@ static void queue(const json_t *action, json_t *seen) {
     outcome *own = calloc(1, sizeof *own);
     EXPECT(own != NULL);
     own->seen = seen;
+    if (json_object_get(action, "reenter")) own->reentered = trainer;
     wgf_status status = WGF_PENDING;
     for (bool first = true; status == WGF_PENDING; first = false) {
         if (!first) wgf_poll(context);
@@ -121,10 +137,7 @@ static void act(const json_t *action, json_t *seen) {
     if (json_object_get(action, "load")) load(json_string_value(json_object_get(action, "load")), seen);
     if (json_object_get(action, "save")) save(json_string_value(json_object_get(action, "save")));
     if (json_object_get(action, "wait")) OK(wgf_wait(context));
-    if (json_object_get(action, "release")) {
-        wgf_trainer_release(trainer);
-        trainer = NULL;
-    }
+    if (json_object_get(action, "release")) release();
     if (json_object_get(action, "leave")) {
         wgf_context_release(context);
         context = NULL;
