@@ -2,6 +2,8 @@
 #include "train.h"
 
 #include "base/sizes.h"
+#include "formats/config.h"
+#include "formats/language_model.h"
 #include "lab/stage.h"
 #include "print.h"
 
@@ -26,6 +28,7 @@ static wgf_status open_run(const cli_arguments *arguments, cli_training *job, wg
         return wgf_fail(error, WGF_INVALID, "--resume and --overwrite exclude each other");
 
     WGF_TRY(wgf_run_folder_open(output, &job->folder, error));
+    WGF_TRY(wgf_run_folder_check_writable(&job->folder, job->file, cli_value(arguments, "resume"), error));
     job->resumes = cli_value(arguments, "resume") && access(job->folder.checkpoint, F_OK) == 0;
     if (job->resumes) WGF_TRY(wgf_checkpoint_open(job->folder.checkpoint, &job->resumed, error));
     WGF_TRY(cli_settings_read(arguments, job->resumed.settings, &job->settings, error));
@@ -41,7 +44,8 @@ static wgf_status open_run(const cli_arguments *arguments, cli_training *job, wg
 // `name` is a file, or a model that has one.
 static wgf_status load_tokenizer(const char *name, json_t **json, wgf_error *error) {
     const char *ending = strrchr(name, '.');
-    if (wgf_is_file(name) || (ending && strcmp(ending, ".json") == 0)) return wgf_json_load(name, json, error);
+    bool is_file_or_pipe = access(name, F_OK) == 0 && !wgf_is_folder(name);
+    if (is_file_or_pipe || (ending && strcmp(ending, ".json") == 0)) return wgf_json_load(name, json, error);
     char path[PATH_MAX];
     wgf_model_files files;
     wgf_status status = wgf_model_files_open(name, &files, error);
@@ -90,10 +94,19 @@ static wgf_status read_data(const cli_arguments *arguments, cli_training *job, w
                      error);
 }
 
+static wgf_status check_given(json_t *json, void *user, wgf_error *error) {
+    const cli_training *job = user;
+    wgf_decoder_config model = {.size = sizeof model};
+    WGF_TRY(wgf_decoder_config_read(json, &model, error));
+    return cli_settings_check_model(&job->settings, job->corpus.vocab_size, &model, error);
+}
+
 static wgf_status open_given(const char *name, cli_training *job, wgf_error *error) {
     if (!name || job->resumes) return WGF_OK;
     wgf_model_files files;
     wgf_status status = wgf_model_files_open(name, &files, error);
+    wgf_config_file config = {.within = "", .name = "config.json"};
+    if (status == WGF_OK) status = wgf_config_read(&files, config, check_given, job, error);
     if (status == WGF_OK) status = wgf_model_weights_open(&files, "", &job->given, error);
     wgf_model_files_close(&files);
     return wgf_blame("--init", status, error);
@@ -157,6 +170,11 @@ static void introduce(const cli_arguments *arguments, const cli_training *job, u
                 info->variants);
     cli_message("%zu tokens to train on and %zu to validate on, from a vocabulary of %" PRIu32, corpus->training_tokens,
                 corpus->validation_tokens, corpus->vocab_size);
+    if (corpus->missing_bytes > 0) {
+        cli_message("warning: %" PRIu64 " of the text's %" PRIu64
+                    " bytes are left out, since the tokenizer has no token for them",
+                    corpus->missing_bytes, corpus->text_bytes);
+    }
     if (job->resumes) {
         cli_message("resuming after step %" PRIu32 " of %" PRIu32, job->done, job->settings.steps);
     } else if (cli_value(arguments, "resume")) {
@@ -172,7 +190,8 @@ static wgf_status conclude(const cli_training *job, wgf_error *error) {
     if (job->json) return WGF_OK;
     const wgf_step_record *last = &job->history[job->done - 1];
     wgf_text line = {0};
-    wgf_text_printf(&line, "trained %" PRIu32 " steps to a loss of %.4f", job->done, last->loss);
+    wgf_text_printf(&line, "trained %" PRIu32 " step%s to a loss of %.4f", job->done, job->done == 1 ? "" : "s",
+                    last->loss);
     if (!isnan(last->validation_loss)) wgf_text_printf(&line, " (validation %.4f)", last->validation_loss);
     wgf_text_printf(&line, "; the model is in ");
     cli_append_escaped(&line, job->folder.path, strlen(job->folder.path), SIZE_MAX, CLI_ONE_LINE);

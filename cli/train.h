@@ -51,6 +51,10 @@ typedef struct cli_training {
 // change a stored one that makes the run what it is.
 wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, cli_settings *settings, wgf_error *error);
 
+// Refuses a model to start from that is not the one that the settings describe. Its weights might well fit.
+wgf_status cli_settings_check_model(const cli_settings *settings, uint32_t vocab_size, const wgf_decoder_config *model,
+                                    wgf_error *error);
+
 // NULL if out of memory.
 json_t *cli_settings_store(const cli_settings *settings);
 

@@ -115,16 +115,17 @@ static wgf_status read_stored(json_t *stored, cli_settings *settings, wgf_error 
     return wgf_blame("the checkpoint's settings", read_given(&arguments, settings, error), error);
 }
 
-// Lists the differences of one kind, and says whether there are any.
-static bool list_changes(const cli_settings *old, const cli_settings *new, change kind, wgf_error *list) {
+// Lists the differences of one kind, and says whether there are any. `old` are those of the `owner`.
+static bool list_changes(const char *owner, const cli_settings *old, const cli_settings *new, change kind,
+                         wgf_error *list) {
     *list = (wgf_error){0};
     for (const setting *row = table; row < table + WGF_COUNT(table); row++) {
         char texts[2][TEXT_ROOM];
         const char *was = spell(row, old, texts[0]);
         const char *is = spell(row, new, texts[1]);
         if (row->on_change != kind || strcmp(was, is) == 0) continue;
-        wgf_error_set(list, WGF_INVALID, "%s%s--%s is %s, but the run has %s", list->message,
-                      *list->message ? "; " : "", row->name, is, was);
+        wgf_error_set(list, WGF_INVALID, "%s%s--%s is %s, but the %s has %s", list->message, *list->message ? "; " : "",
+                      row->name, is, owner, was);
     }
     return *list->message;
 }
@@ -148,11 +149,44 @@ wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, cli
     }
     if (!stored) return complete(arguments, settings, error);
     wgf_error changes;
-    if (list_changes(&old, settings, REFUSED, &changes))
+    if (list_changes("run", &old, settings, REFUSED, &changes))
         return wgf_fail(error, WGF_INVALID, "cannot resume: %s", changes.message);
-    if (list_changes(&old, settings, ANNOUNCED, &changes))
+    if (list_changes("run", &old, settings, ANNOUNCED, &changes))
         cli_message("%s; taking the new from here on", changes.message);
     return WGF_OK;
+}
+
+// config.json can vary GPT-2 in ways that the trainer does not.
+static bool is_trainable(const wgf_decoder_config *model) {
+    if (model->architecture == WGF_ARCHITECTURE_LLAMA || !model->tied_head) return false;
+    return model->architecture != WGF_ARCHITECTURE_GPT2 ||
+           (model->activation == WGF_ACTIVATION_GELU_TANH && (model->epsilon == 0 || model->epsilon == 1e-5F));
+}
+
+wgf_status cli_settings_check_model(const cli_settings *settings, uint32_t vocab_size, const wgf_decoder_config *model,
+                                    wgf_error *error) {
+    static const uint32_t archs[] = {[WGF_ARCHITECTURE_GPT2] = WGF_TRAINER_GPT2,
+                                     [WGF_ARCHITECTURE_NANOGPT_V1] = WGF_TRAINER_V1,
+                                     [WGF_ARCHITECTURE_NANOGPT_V2] = WGF_TRAINER_V2};
+    if (!is_trainable(model)) {
+        return wgf_fail(error, WGF_UNSUPPORTED,
+                        "wgflash trains only nanogpt, and gpt2 with gelu_new and an epsilon of 1e-5, both with "
+                        "tie_word_embeddings");
+    }
+    cli_settings own = *settings;
+    own.arch = archs[model->architecture];
+    own.positions = model->without_rope || own.arch == WGF_TRAINER_GPT2 ? LEARNED : ROTARY;
+    own.layers = model->layers;
+    own.heads = model->heads;
+    own.width = model->width;
+    own.inner_width = model->inner_width;
+    if (own.positions == LEARNED) own.context = model->max_positions;
+    if (list_changes("model", &own, settings, REFUSED, error)) return error->status;
+    if (model->vocab_size == vocab_size) return WGF_OK;
+    return wgf_fail(error, WGF_INVALID,
+                    "the model has a vocabulary of %" PRIu32 ", but the run one of %" PRIu32
+                    "; --tokenizer must name the model's",
+                    model->vocab_size, vocab_size);
 }
 
 json_t *cli_settings_store(const cli_settings *settings) {

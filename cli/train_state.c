@@ -81,7 +81,7 @@ wgf_status cli_restore(cli_training *job, wgf_error *error) {
 static wgf_status write_checkpoint(cli_training *job, wgf_error *error) {
     job->checkpoint.history = job->history;
     job->checkpoint.steps = job->done;
-    WGF_TRY(wgf_checkpoint_write(job->folder.checkpoint, &job->checkpoint, error));
+    WGF_TRY(wgf_run_folder_save(&job->folder, &job->checkpoint, error));
     job->saved = job->done;
     return WGF_OK;
 }

@@ -83,6 +83,7 @@ def test_an_option_changes_the_run_and_is_remembered(train, wgflash, unbroken, f
     assert contents(folder) == contents(tmp_path / "whole")
     if "--arch" in options:
         assert wgflash("generate", folder, "--prompt", "The", "--max-tokens", 3).stdout
+        train(tmp_path / "further", *TINY, *options, "--steps", 1, "--init", folder)
 
 
 def test_a_terminal_gets_one_line_that_is_drawn_over(build_dir, folder):
@@ -148,11 +149,40 @@ def test_a_tokenizer_is_kept_with_the_run(train, folder, tmp_path):
     assert json.loads(path.read_text()) == tokenizer
 
 
-def test_starting_from_a_models_weights(train, unbroken, folder):
-    assert "wte.weight has" in refusal(train(folder, *TINY, "--width", 16, "--init", unbroken[0], check=False))
-    assert not folder.exists()
-    train(folder, *TINY, "--steps", 1, "--lr", 0, "--init", unbroken[0])
+def test_a_piped_tokenizer_that_lacks_bytes_of_the_text_gets_a_warning(train, unbroken, folder):
+    tokenizer = json.loads((unbroken[0] / "tokenizer.json").read_text())
+    del tokenizer["model"]["vocab"]["e"]
+    said = train(folder, *TINY, "--steps", 1, "--tokenizer", "/dev/stdin", input=json.dumps(tokenizer)).stderr
+    assert f"warning: {WORDS.count('e')} of the text's 594 bytes are left out" in said
+
+
+def test_starting_from_a_models_weights_even_in_its_own_folder(train, unbroken, folder):
+    shutil.copytree(unbroken[0], folder)
+    change_config(folder, n_positions=64)  # rotary positions fit any context
+    train(folder, *TINY, "--steps", 1, "--lr", 0, "--init", folder, "--overwrite")
     assert contents(folder)["model.safetensors"] == contents(unbroken[0])["model.safetensors"]
+
+
+def change_config(model, **changes):
+    write(model / "config.json", json.loads((model / "config.json").read_text()) | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "sentence"),
+    [
+        ({"n_layer": 2, "n_head": 2}, "--layers is 1, but the model has 2; --heads is 1, but the model has 2"),
+        ({"nanogpt_version": "v1"}, "--arch is v2, but the model has v1"),
+        ({"model_type": "gpt2", "n_positions": 32}, "but the model has learned; --context is 16, but the model has 32"),
+        ({"vocab_size": 300}, "a vocabulary of 300, but the run one of 256; --tokenizer must"),
+        ({"model_type": "gpt2", "activation_function": "relu"}, "trains only nanogpt, and gpt2 with gelu_new"),
+        ({"tie_word_embeddings": False}, "both with tie_word_embeddings"),
+    ],
+)
+def test_another_model_is_no_start_though_its_weights_fit(train, unbroken, folder, tmp_path, changes, sentence):
+    model = shutil.copytree(unbroken[0], tmp_path / "model")
+    change_config(model, **changes)
+    assert sentence in refusal(train(folder, *TINY, "--init", model, check=False))
+    assert not folder.exists()
 
 
 # ---- What is refused before any work
@@ -221,8 +251,37 @@ def test_somebodys_model_is_left_alone(train, tmp_path, name, options):
 def test_overwriting_spares_other_files_and_what_links_point_to(train, folder, tmp_path):
     folder.mkdir()
     shared = write(tmp_path / "shared", {})
-    for name in ("model.safetensors", "tokenizer.json"):
+    for name in (CHECKPOINT, "model.safetensors", "tokenizer.json"):
         (folder / name).symlink_to(shared)
     write(folder / "notes.txt", b"mine")
     train(folder, *TINY, "--steps", 1, "--overwrite")
     assert (shared.read_bytes(), contents(folder)["notes.txt"]) == (b"{}", b"mine")
+
+
+@pytest.mark.parametrize("name", ["loss.csv", CHECKPOINT])
+def test_the_text_is_never_overwritten(train, tmp_path, name):
+    text = shutil.copy(TEXT, tmp_path / name)
+    said = refusal(train(tmp_path, *TINY, "--overwrite", text=text, check=False))
+    assert f"must replace its {name}, but that is the text to train on" in said
+    assert contents(tmp_path) == {name: TEXT.read_bytes()}
+
+
+@pytest.mark.parametrize("option", ["--resume", "--overwrite"])
+@pytest.mark.parametrize(
+    ("make", "obstacle"),
+    [
+        (os.mkdir, "not a regular file"),
+        (os.mkfifo, "not a regular file"),
+        pytest.param(
+            lambda path: path.touch(0o444),
+            "read-only",
+            marks=pytest.mark.skipif(os.getuid() == 0, reason="root writes"),
+        ),
+    ],
+    ids=["folder", "pipe", "read-only"],
+)
+def test_what_would_stop_a_save_is_found_before_any_step(train, unbroken, folder, option, make, obstacle):
+    folder.mkdir()
+    shutil.copy(unbroken[0] / CHECKPOINT, folder)
+    make(folder / "loss.svg")
+    assert f"must replace its loss.svg, but that is {obstacle}" in refusal(train(folder, *TINY, option, check=False))

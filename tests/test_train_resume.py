@@ -1,6 +1,7 @@
 """Nothing is lost: however a run of `wgflash train` ends, --resume gives the bytes of an unbroken one."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -190,6 +191,15 @@ def test_other_data_is_named(train, finished, tmp_path, word, sentence):
 
 def test_a_tokenizer_for_a_run_on_bytes_is_refused(train, finished):
     assert "the run is on bytes" in refusal(train(finished, "--resume", "--tokenizer", finished, check=False))
+
+
+def test_a_run_of_links_never_changes_the_run_they_point_to(train, unbroken, finished, tmp_path):
+    fork = shutil.copytree(finished, tmp_path / "fork", copy_function=os.symlink)
+    assert "is a link" in refusal(train(fork, "--resume", "--steps", STEPS + 1, check=False))
+    (fork / CHECKPOINT).unlink()
+    shutil.copy(finished / CHECKPOINT, fork)
+    train(fork, "--resume", "--steps", STEPS + 1)
+    assert len(curve(fork)) == STEPS + 1 and contents(finished) == contents(unbroken[0])
 
 
 def flip_a_bit(data, at):

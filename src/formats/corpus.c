@@ -50,9 +50,11 @@ static wgf_status encode(wgf_corpus *corpus, wgf_tokenizer *tokenizer, wgf_error
     corpus->line_end = ids->count > 0 ? ids->items[ids->count - 1] : -1;
     ids->count = 0;
     bool truncated = false;
+    uint64_t missing_before = wgf_tokenizer_missing_bytes(tokenizer);
     WGF_TRY(wgf_tokenizer_encode(tokenizer, wgf_text_string(&corpus->text), corpus->text.length, UINT32_MAX, ids,
                                  &truncated, error));
     wgf_text_free(&corpus->text);
+    corpus->missing_bytes = wgf_tokenizer_missing_bytes(tokenizer) - missing_before;
     corpus->training_tokens = ids->count;
     return WGF_OK;
 }

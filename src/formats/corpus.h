@@ -9,7 +9,8 @@ typedef struct wgf_corpus {
     wgf_text text;
     uint64_t text_bytes, text_digest;
 
-    wgf_ids ids; // with a tokenizer, in place of the text
+    wgf_ids ids;            // with a tokenizer, in place of the text
+    uint64_t missing_bytes; // that it has no token for
     uint32_t vocab_size;
     int32_t line_end; // the id of a line feed; negative if there is none
     size_t training_tokens, validation_tokens;

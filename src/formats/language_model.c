@@ -43,15 +43,19 @@ static wgf_status read_generation_config(json_t *json, void *user, wgf_error *er
     return read_ids(json, "eos_token_id", &model->stop_ids, error);
 }
 
-static wgf_status read_config(json_t *json, void *user, wgf_error *error) {
-    wgf_language_model *model = user;
+wgf_status wgf_decoder_config_read(json_t *json, wgf_decoder_config *config, wgf_error *error) {
     wgf_settings settings;
     wgf_status status = wgf_settings_list(json, &settings, error);
     if (status == WGF_OK)
-        status = wgf_decoder_configure(&model->config, settings.items, settings.count, error->message,
-                                       sizeof error->message);
+        status = wgf_decoder_configure(config, settings.items, settings.count, error->message, sizeof error->message);
     wgf_settings_free(&settings);
-    return status == WGF_OK ? read_generation_config(json, model, error) : status;
+    return error->status = status;
+}
+
+static wgf_status read_config(json_t *json, void *user, wgf_error *error) {
+    wgf_language_model *model = user;
+    WGF_TRY(wgf_decoder_config_read(json, &model->config, error));
+    return read_generation_config(json, model, error);
 }
 
 wgf_status wgf_language_model_open(const char *name, bool with_chat, wgf_language_model *model, wgf_error *error) {

@@ -15,6 +15,9 @@ typedef struct wgf_language_model {
     wgf_text unapplied;       // the names of its settings that change even a greedy reply in transformers
 } wgf_language_model;
 
+// Fills in the model's part of `config` from the JSON of a config.json.
+wgf_status wgf_decoder_config_read(json_t *json, wgf_decoder_config *config, wgf_error *error);
+
 // Refuses what wgflash cannot run, without fetching any weights. Close `model` even after a failure.
 wgf_status wgf_language_model_open(const char *name, bool with_chat, wgf_language_model *model, wgf_error *error);
 void wgf_language_model_close(wgf_language_model *model);

@@ -60,6 +60,16 @@ static bool holds(const wgf_run_folder *folder, const char *name) {
     return folder->is_held && fstatat(folder->descriptor, name, &about, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+static bool is_link(const wgf_run_folder *folder, const char *name) {
+    struct stat about;
+    return fstatat(folder->descriptor, name, &about, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(about.st_mode);
+}
+
+// A write would follow it to a file that is not this run's: another's, or one in Hugging Face's cache.
+static void drop_link(const wgf_run_folder *folder, const char *name) {
+    if (is_link(folder, name)) unlinkat(folder->descriptor, name, 0);
+}
+
 static bool holds_tokenizer(const wgf_run_folder *folder, const json_t *tokenizer) {
     char path[PATH_MAX];
     wgf_error ignored;
@@ -85,6 +95,39 @@ wgf_status wgf_run_folder_check_free(const wgf_run_folder *folder, const json_t 
     return WGF_OK;
 }
 
+static wgf_status check_replaceable(const wgf_run_folder *folder, const char *name, const struct stat *text,
+                                    wgf_error *error) {
+    struct stat about;
+    if (fstatat(folder->descriptor, name, &about, 0) != 0) return WGF_OK;
+    const char *obstacle = NULL;
+    if (about.st_dev == text->st_dev && about.st_ino == text->st_ino) {
+        obstacle = "the text to train on";
+    } else if (is_link(folder, name)) {
+        return WGF_OK;
+    } else if (!S_ISREG(about.st_mode)) {
+        obstacle = "not a regular file";
+    } else if (name != files[TOKENIZER] && faccessat(folder->descriptor, name, W_OK, 0) != 0) {
+        obstacle = "read-only";
+    }
+    if (!obstacle) return WGF_OK;
+    return wgf_fail(error, WGF_INVALID, "%s: a run must replace its %s, but that is %s", folder->path, name, obstacle);
+}
+
+wgf_status wgf_run_folder_check_writable(const wgf_run_folder *folder, const char *text_path, bool resumes,
+                                         wgf_error *error) {
+    if (!folder->is_held) return WGF_OK;
+    if (resumes && is_link(folder, checkpoint_file)) {
+        return wgf_fail(error, WGF_INVALID,
+                        "%s is a link, and saving would change what it points to; resume from a copy",
+                        folder->checkpoint);
+    }
+    struct stat text;
+    if (stat(text_path, &text) != 0) text = (struct stat){0};
+    for (size_t i = 0; i < WGF_COUNT(files); i++)
+        WGF_TRY(check_replaceable(folder, files[i], &text, error));
+    return check_replaceable(folder, checkpoint_file, &text, error);
+}
+
 void wgf_run_folder_clear(const wgf_run_folder *folder) {
     for (size_t i = 0; i < WGF_COUNT(files); i++)
         if (i != TOKENIZER) unlinkat(folder->descriptor, files[i], 0); // that one may be what --tokenizer named
@@ -92,11 +135,20 @@ void wgf_run_folder_clear(const wgf_run_folder *folder) {
 
 // ---- Results
 
+wgf_status wgf_run_folder_save(const wgf_run_folder *folder, const wgf_checkpoint *checkpoint, wgf_error *error) {
+    drop_link(folder, checkpoint_file);
+    return wgf_checkpoint_write(folder->checkpoint, checkpoint, error);
+}
+
+static wgf_status make_way(const wgf_run_folder *folder, int file, char path[PATH_MAX], wgf_error *error) {
+    drop_link(folder, files[file]);
+    return wgf_path(path, error, "%s/%s", folder->path, files[file]);
+}
+
 // Leaves `text` empty.
 static wgf_status write_text(const wgf_run_folder *folder, int file, wgf_text *text, wgf_error *error) {
     char path[PATH_MAX];
-    wgf_status status =
-        text->failed ? wgf_fail_memory(error) : wgf_path(path, error, "%s/%s", folder->path, files[file]);
+    wgf_status status = text->failed ? wgf_fail_memory(error) : make_way(folder, file, path, error);
     if (status == WGF_OK) status = wgf_file_write(path, text->data, text->length, error);
     wgf_text_free(text);
     return status;
@@ -108,8 +160,7 @@ static wgf_status write_tokenizer(const wgf_run_folder *folder, json_t *given, w
     if (!holds_tokenizer(folder, tokenizer)) {
         char *json = json_dumps(tokenizer, JSON_COMPACT);
         wgf_text text = {.data = json, .length = json ? strlen(json) : 0, .failed = !json};
-        // In Hugging Face's cache this is a link, to a file that other models share.
-        unlinkat(folder->descriptor, files[TOKENIZER], 0);
+        unlinkat(folder->descriptor, files[TOKENIZER], 0); // it alone may be read-only
         status = write_text(folder, TOKENIZER, &text, error);
     }
     json_decref(tokenizer);
@@ -119,7 +170,7 @@ static wgf_status write_tokenizer(const wgf_run_folder *folder, json_t *given, w
 static wgf_status write_weights(const wgf_run_folder *folder, const wgf_weight *weights, size_t count,
                                 wgf_error *error) {
     char path[PATH_MAX];
-    WGF_TRY(wgf_path(path, error, "%s/%s", folder->path, files[WEIGHTS]));
+    WGF_TRY(make_way(folder, WEIGHTS, path, error));
     wgf_stored_tensor *tensors = calloc(count, sizeof *tensors);
     if (!tensors) return wgf_fail_memory(error);
     for (size_t i = 0; i < count; i++)

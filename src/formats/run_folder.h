@@ -24,8 +24,15 @@ wgf_status wgf_run_folder_make(wgf_run_folder *folder, wgf_error *error);
 // Refuses a folder with a file that a new run would replace. The run's own `tokenizer`, which may be NULL, is none.
 wgf_status wgf_run_folder_check_free(const wgf_run_folder *folder, const json_t *tokenizer, wgf_error *error);
 
+// Refuses a folder in which a save would fail, or would destroy the text at `text_path` or another folder's run.
+wgf_status wgf_run_folder_check_writable(const wgf_run_folder *folder, const char *text_path, bool resumes,
+                                         wgf_error *error);
+
 // Removes an earlier model and its curve.
 void wgf_run_folder_clear(const wgf_run_folder *folder);
+
+// Here and in publishing, a link is replaced, and what it points to is left alone.
+wgf_status wgf_run_folder_save(const wgf_run_folder *folder, const wgf_checkpoint *checkpoint, wgf_error *error);
 
 typedef struct wgf_run_results {
     size_t weight_count; // the first tensors of the checkpoint

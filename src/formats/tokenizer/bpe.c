@@ -177,6 +177,7 @@ bool wgf_bpe_encode(wgf_bpe *model, wgf_span word, wgf_ids *ids) {
     int32_t count = 0;
     for (size_t i = 0; i < word.length; i++) {
         int32_t id = model->byte_ids[(uint8_t)word.start[i]];
+        model->missing_bytes += id == NONE;
         if (id == NONE) continue; // `tokenizers` drops a byte that has no token
         model->symbols[count] = (wgf_symbol){.id = id, .previous = count - 1, .next = count + 1};
         count++;

@@ -207,6 +207,10 @@ uint32_t wgf_tokenizer_special_count(const wgf_tokenizer *tokenizer) {
     return (uint32_t)(tokenizer->processor.before.count + tokenizer->processor.after.count);
 }
 
+uint64_t wgf_tokenizer_missing_bytes(const wgf_tokenizer *tokenizer) {
+    return tokenizer->bpe.missing_bytes;
+}
+
 static void list_added(const wgf_added_tokens *tokens, wgf_tokenizer *tokenizer) {
     for (size_t i = 0; i < tokens->count; i++) {
         const wgf_added_token *token = &tokens->items[i];

@@ -74,7 +74,8 @@ typedef struct wgf_bpe {
     int32_t byte_ids[UINT8_MAX + 1], greatest_id;
     struct wgf_merge *merges; // a hash table
     size_t slots;
-    bool ignore_merges; // for a word that is a token
+    bool ignore_merges;     // for a word that is a token
+    uint64_t missing_bytes; // left out so far
 
     // Scratch.
     wgf_text key;

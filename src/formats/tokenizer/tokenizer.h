@@ -42,6 +42,9 @@ uint32_t wgf_tokenizer_special_count(const wgf_tokenizer *tokenizer);
 wgf_status wgf_tokenizer_encode(wgf_tokenizer *tokenizer, const char *text, size_t length, uint32_t limit, wgf_ids *ids,
                                 bool *truncated, wgf_error *error);
 
+// How many bytes BPE has left out of all texts so far, having neither a token for them nor an unk_token.
+uint64_t wgf_tokenizer_missing_bytes(const wgf_tokenizer *tokenizer);
+
 // ---- Chats
 
 // Appends a user's text, marked so that wgf_tokenizer_encode_chat takes any special token that it spells as plain text.
