@@ -11,7 +11,7 @@ typedef struct source {
     uint32_t outputs, inputs;
 } source;
 
-static wgf_status load_stack(const wgf_bert *model, const wgf_checkpoint *checkpoint, const char *scope, source from,
+static wgf_status load_stack(const wgf_bert *model, const wgf_weight_set *checkpoint, const char *scope, source from,
                              const char *member, wgf_buffer **buffer, wgf_error *error) {
     uint32_t rows = from.inputs > 0 ? from.outputs : 0;
     uint32_t columns = from.inputs > 0 ? from.inputs : from.outputs;
@@ -19,28 +19,28 @@ static wgf_status load_stack(const wgf_bert *model, const wgf_checkpoint *checkp
     for (size_t i = 0; i < WGF_MAX_PARTS && from.parts[i]; i++) {
         char name[128];
         snprintf(name, sizeof name, "%s.%s.%s", scope, from.parts[i], member);
-        WGF_TRY(wgf_checkpoint_find(checkpoint, name, rows, columns, &stack.parts[i], error));
+        WGF_TRY(wgf_weight_set_find(checkpoint, name, rows, columns, &stack.parts[i], error));
     }
     return wgf_weights_upload(model->context, model->config.dtype, &stack, buffer, error);
 }
 
-static wgf_status load_affine(const wgf_bert *model, const wgf_checkpoint *checkpoint, const char *scope, source from,
+static wgf_status load_affine(const wgf_bert *model, const wgf_weight_set *checkpoint, const char *scope, source from,
                               wgf_affine *affine, wgf_error *error) {
     WGF_TRY(load_stack(model, checkpoint, scope, from, "weight", &affine->weight, error));
     from.inputs = 0;
     return load_stack(model, checkpoint, scope, from, "bias", &affine->bias, error);
 }
 
-static wgf_status load_embeddings(wgf_bert *model, const wgf_checkpoint *checkpoint, wgf_error *error) {
+static wgf_status load_embeddings(wgf_bert *model, const wgf_weight_set *checkpoint, wgf_error *error) {
     const wgf_encoder_config *config = &model->config;
     source words = {{"word_embeddings"}, config->vocab_size, config->width};
     WGF_TRY(load_stack(model, checkpoint, "embeddings", words, "weight", &model->words, error));
 
     // Every token of a single text has type 0, so that embedding is added here, once.
     wgf_stack positions = {0};
-    WGF_TRY(wgf_checkpoint_find(checkpoint, "embeddings.position_embeddings.weight", config->max_positions,
+    WGF_TRY(wgf_weight_set_find(checkpoint, "embeddings.position_embeddings.weight", config->max_positions,
                                 config->width, &positions.parts[0], error));
-    WGF_TRY(wgf_checkpoint_find(checkpoint, "embeddings.token_type_embeddings.weight", WGF_ANY_ROWS, config->width,
+    WGF_TRY(wgf_weight_set_find(checkpoint, "embeddings.token_type_embeddings.weight", WGF_ANY_ROWS, config->width,
                                 &positions.added, error));
     WGF_TRY(wgf_weights_upload(model->context, config->dtype, &positions, &model->positions, error));
 
@@ -49,7 +49,7 @@ static wgf_status load_embeddings(wgf_bert *model, const wgf_checkpoint *checkpo
 }
 
 wgf_status wgf_bert_load(wgf_bert *model, const wgf_weight *weights, size_t count, wgf_error *error) {
-    const wgf_checkpoint checkpoint = {weights, count, "bert."};
+    const wgf_weight_set checkpoint = {weights, count, "bert."};
     uint32_t width = model->config.width;
     uint32_t inner = model->config.inner_width;
     const source sources[WGF_BERT_MODULES] = {

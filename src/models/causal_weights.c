@@ -22,7 +22,7 @@ typedef struct source {
 
 typedef struct loader {
     wgf_causal *model;
-    wgf_checkpoint checkpoint;
+    wgf_weight_set checkpoint;
     char scope[32]; // that names open with
     wgf_error *error;
 } loader;
@@ -35,7 +35,7 @@ static wgf_status load_stack(const loader *l, const source *from, const char *me
         snprintf(name, sizeof name, "%s%s.%s", l->scope, from->parts[i].name, member);
         uint32_t outputs = from->parts[i].outputs;
         bool outputs_first = inputs > 0 && !stack.transposed;
-        WGF_TRY(wgf_checkpoint_find(&l->checkpoint, name, outputs_first ? outputs : inputs,
+        WGF_TRY(wgf_weight_set_find(&l->checkpoint, name, outputs_first ? outputs : inputs,
                                     outputs_first ? inputs : outputs, &stack.parts[i], l->error));
     }
     return wgf_weights_upload(l->model->context, dtype, &stack, buffer, l->error);
@@ -83,8 +83,8 @@ static wgf_status load_words_and_head(const loader *l) {
     wgf_causal *model = l->model;
     const wgf_decoder_config *config = &model->config;
     bool is_llama = wgf_is_llama(config);
-    const wgf_weight *words = wgf_checkpoint_look(&l->checkpoint, is_llama ? "embed_tokens.weight" : "wte.weight");
-    const wgf_weight *head = wgf_checkpoint_look(&l->checkpoint, "lm_head.weight");
+    const wgf_weight *words = wgf_weight_set_look(&l->checkpoint, is_llama ? "embed_tokens.weight" : "wte.weight");
+    const wgf_weight *head = wgf_weight_set_look(&l->checkpoint, "lm_head.weight");
     bool is_tied = config->tied_head && (!words || !head || is_copy(words, head));
     const char *name = is_llama ? "embed_tokens" : "wte";
     uint32_t format = wgf_causal_table_format(config);

@@ -90,15 +90,15 @@ static wgf_status check(const wgf_weight *weight, uint32_t rows, uint32_t column
     return WGF_OK;
 }
 
-const wgf_weight *wgf_checkpoint_look(const wgf_checkpoint *checkpoint, const char *name) {
+const wgf_weight *wgf_weight_set_look(const wgf_weight_set *checkpoint, const char *name) {
     for (size_t i = 0; i < checkpoint->count; i++)
         if (is_named(&checkpoint->weights[i], checkpoint->prefix, name)) return &checkpoint->weights[i];
     return NULL;
 }
 
-wgf_status wgf_checkpoint_find(const wgf_checkpoint *checkpoint, const char *name, uint32_t rows, uint32_t columns,
+wgf_status wgf_weight_set_find(const wgf_weight_set *checkpoint, const char *name, uint32_t rows, uint32_t columns,
                                const wgf_weight **weight, wgf_error *error) {
-    *weight = wgf_checkpoint_look(checkpoint, name);
+    *weight = wgf_weight_set_look(checkpoint, name);
     if (!*weight) return wgf_fail(error, WGF_INVALID, "weight %s is missing", name);
     wgf_status status = check(*weight, rows, columns, error);
     return status == WGF_OK ? WGF_OK : wgf_fail(error, status, "weight %s %s", (*weight)->name, error->message);

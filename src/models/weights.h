@@ -7,19 +7,19 @@
 #include <stdbool.h>
 #include <wgflash/models.h>
 
-typedef struct wgf_checkpoint {
+typedef struct wgf_weight_set {
     const wgf_weight *weights;
     size_t count;
     const char *prefix; // that names may open with, when the model was saved with a head on it
-} wgf_checkpoint;
+} wgf_weight_set;
 
 // NULL if there is no such weight. It is not checked.
-const wgf_weight *wgf_checkpoint_look(const wgf_checkpoint *checkpoint, const char *name);
+const wgf_weight *wgf_weight_set_look(const wgf_weight_set *checkpoint, const char *name);
 
 enum { WGF_ANY_ROWS = UINT32_MAX };
 
 // Finds a floating-point matrix [rows, columns], or a vector [columns] if `rows` is 0.
-wgf_status wgf_checkpoint_find(const wgf_checkpoint *checkpoint, const char *name, uint32_t rows, uint32_t columns,
+wgf_status wgf_weight_set_find(const wgf_weight_set *checkpoint, const char *name, uint32_t rows, uint32_t columns,
                                const wgf_weight **weight, wgf_error *error);
 
 enum { WGF_MAX_PARTS = 3 };
