@@ -45,6 +45,7 @@ add_library(base_objects OBJECT ${base_sources})
 add_library(core_objects OBJECT ${core_sources})
 target_include_directories(core_objects SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
 wgflash_embed(core_objects wgf_shader_files wgsl/*.jinja wgsl/*/*.jinja ops/*/*.jinja)
+wgflash_embed(core_objects wgf_tuning_files ../tuning/*.txt)
 
 add_library(wgflash SHARED)
 target_link_libraries(wgflash PRIVATE base_objects core_objects m ${CMAKE_DL_LIBS})

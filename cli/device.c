@@ -3,6 +3,7 @@
 #include "arguments.h"
 #include "lab/stage.h"
 #include "ops/registry.h"
+#include "tuning.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,13 +17,13 @@ const cli_option cli_gpu_options[] = {
     {"binding-limit", "BYTES", "plan for a lower limit on a binding's size, to test splitting"},
     {"submission-limit", "MFLOP", "cut work into submissions of at most so many million operations"},
     {"checks", "on|off", "the runtime's bounds checks, which a browser always has (default: off)"},
+    {"profile", "NAME", "plan for a device that is only described, and run nothing; `wgflash info` lists them"},
+    {"tuning", "FILE|shipped|none", "the tuned rows to follow (also WGFLASH_TUNING; default: those in your cache)"},
     {"variant", "NAME", "force a variant, in each operator that has it"},
     {"set", "KNOB=VALUE,...", "force knobs, in each operator that has them"},
     {"explain", NULL, "say what was chosen, and why the other variants were not"},
     {0},
 };
-
-const char *const cli_feature_names[] = {"f16", "subgroups", "matrix", "immediates", "timestamps", NULL};
 
 // ---- Opening
 
@@ -32,8 +33,8 @@ static wgf_status read_without(const cli_arguments *arguments, uint32_t *without
     for (size_t i = 0; (list = cli_value_at(arguments, "without", i)); i++) {
         while (cli_next_item(&list, &item, &length)) {
             uint32_t bits = 0;
-            for (uint32_t bit = 0; cli_feature_names[bit]; bit++) {
-                if (cli_item_is(item, length, cli_feature_names[bit])) bits = 1U << bit;
+            for (uint32_t bit = 0; wgf_feature_names[bit]; bit++) {
+                if (cli_item_is(item, length, wgf_feature_names[bit])) bits = 1U << bit;
             }
             // Timestamps change no kernel, so "all" keeps them for `bench`.
             if (cli_item_is(item, length, "all")) {
@@ -79,18 +80,28 @@ static wgf_status open_quietly(const wgf_open_options *options, bool verbose, wg
     return status;
 }
 
-wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context, wgf_error *error) {
-    wgf_open_options *options =
-        WGF_OPEN(.runtime = cli_value(arguments, "runtime"), .device = cli_value(arguments, "device"));
+wgf_status cli_read_open_options(const cli_arguments *arguments, wgf_open_options *options, wgf_error *error) {
+    *options = *WGF_OPEN(.runtime = cli_value(arguments, "runtime"), .device = cli_value(arguments, "device"));
     WGF_TRY(read_without(arguments, &options->without, error));
     WGF_TRY(read_either(arguments, "limits", "default", "best", &options->default_limits, error));
     WGF_TRY(read_either(arguments, "checks", "on", "off", &options->checks, error));
     uint32_t binding_limit = 0;
     WGF_TRY(cli_number(arguments, "binding-limit", 1024, UINT32_MAX, &binding_limit, error));
     options->binding_limit = binding_limit;
+    return WGF_OK;
+}
+
+wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **context, wgf_error *error) {
+    if (cli_value(arguments, "profile")) {
+        return wgf_fail(error, WGF_INVALID,
+                        "--profile describes a device that cannot run anything, but `%s` needs one that can",
+                        arguments->command->name);
+    }
+    wgf_open_options options;
+    WGF_TRY(cli_read_open_options(arguments, &options, error));
     uint32_t millions = 0;
     WGF_TRY(cli_number(arguments, "submission-limit", 1, UINT32_MAX, &millions, error));
-    wgf_status status = open_quietly(options, cli_value(arguments, "explain") != NULL, context);
+    wgf_status status = open_quietly(&options, cli_value(arguments, "explain") != NULL, context);
     // An integrated GPU usually drives a desktop, and may need seconds for one step of a model.
     if (status == WGF_OK && millions == 0) {
         uint32_t kind = wgf_context_info(*context)->caps->kind;
@@ -103,6 +114,15 @@ wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context
     wgf_context_release(*context);
     *context = NULL;
     return status == WGF_INVALID ? WGF_INVALID : WGF_FAILED;
+}
+
+wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context, wgf_error *error) {
+    WGF_TRY(cli_open_untuned(arguments, context, error));
+    wgf_status status = cli_load_tuning(arguments, *context, error);
+    if (status == WGF_OK) return WGF_OK;
+    wgf_context_release(*context);
+    *context = NULL;
+    return status;
 }
 
 // ---- Forcing a choice

@@ -8,8 +8,11 @@
 
 extern const cli_option cli_gpu_options[];
 
-// Indexed by the number of a WGF_FEATURE_ bit, and ended by NULL.
-extern const char *const cli_feature_names[];
+// What the options ask of a device.
+wgf_status cli_read_open_options(const cli_arguments *arguments, wgf_open_options *options, wgf_error *error);
+
+// As cli_open_device, but does not look at --tuning.
+wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **context, wgf_error *error);
 
 // As cli_open_context, but forces nothing.
 wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context, wgf_error *error);

@@ -2,30 +2,30 @@
 #include "base/array.h"
 #include "device.h"
 #include "ops/registry.h"
+#include "tuning.h"
 
 #include <jansson.h>
 #include <stdio.h>
-
-static const char *const adapter_kinds[] = {"discrete", "integrated", "unknown", "software"};
 
 static json_t *describe_adapters(const wgf_context *context) {
     json_t *adapters = json_array();
     const wgf_adapter *adapter = NULL;
     for (uint32_t number = 0; (adapter = wgf_context_adapter(context, number)); number++) {
-        json_array_append_new(
-            adapters, json_pack("{si ss ss ss ss ss ss sI sI sb}", "number", (int)number, "name", adapter->name, "kind",
-                                adapter_kinds[adapter->kind], "backend", adapter->backend, "vendor", adapter->vendor,
-                                "architecture", adapter->architecture, "driver", adapter->driver, "vendor_id",
-                                (json_int_t)adapter->vendor_id, "device_id", (json_int_t)adapter->device_id, "in_use",
-                                number == wgf_context_info(context)->adapter_number));
+        json_array_append_new(adapters,
+                              json_pack("{si ss ss ss ss ss ss sI sI sb}", "number", (int)number, "name", adapter->name,
+                                        "kind", wgf_adapter_kind_names[adapter->kind], "backend", adapter->backend,
+                                        "vendor", adapter->vendor, "architecture", adapter->architecture, "driver",
+                                        adapter->driver, "vendor_id", (json_int_t)adapter->vendor_id, "device_id",
+                                        (json_int_t)adapter->device_id, "in_use",
+                                        number == wgf_context_info(context)->adapter_number));
     }
     return adapters;
 }
 
 static json_t *describe_features(const wgf_caps *caps) {
     json_t *features = json_array();
-    for (uint32_t bit = 0; cli_feature_names[bit]; bit++) {
-        if (caps->features & (1U << bit)) json_array_append_new(features, json_string(cli_feature_names[bit]));
+    for (uint32_t bit = 0; wgf_feature_names[bit]; bit++) {
+        if (caps->features & (1U << bit)) json_array_append_new(features, json_string(wgf_feature_names[bit]));
     }
     return features;
 }
@@ -94,11 +94,11 @@ static void print_device(const wgf_context *context, json_t *limits) {
     const wgf_adapter *adapter = NULL;
     for (uint32_t number = 0; (adapter = wgf_context_adapter(context, number)); number++) {
         printf("%c %u: %s (%s, %s) %s\n", number == info->adapter_number ? '*' : ' ', number, adapter->name,
-               adapter_kinds[adapter->kind], adapter->backend, adapter->driver);
+               wgf_adapter_kind_names[adapter->kind], adapter->backend, adapter->driver);
     }
     printf("Features:%s", caps->features ? "" : " none");
-    for (uint32_t bit = 0; cli_feature_names[bit]; bit++) {
-        if (caps->features & (1U << bit)) printf(" %s", cli_feature_names[bit]);
+    for (uint32_t bit = 0; wgf_feature_names[bit]; bit++) {
+        if (caps->features & (1U << bit)) printf(" %s", wgf_feature_names[bit]);
     }
     putchar('\n');
     if (caps->features & WGF_FEATURE_SUBGROUPS) {

@@ -61,6 +61,15 @@ def pytest_runtest_protocol(item):
     return (yield)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps the developer's tuned rows and compiled pipelines from the tests, and the tests' from the developer."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WGFLASH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("WGFLASH_TUNING", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def build_dir():
     return Path(os.environ.get("WGFLASH_BUILD", ROOT / "build")).resolve()

@@ -10,6 +10,7 @@ enum { WGF_KEY_SIZES = 4 };
 typedef enum wgf_size_role {
     WGF_SIZE_PARALLEL, // workgroups share it out
     WGF_SIZE_SUMMED,   // a workgroup walks along it, unless the knob `splits` or `parts` cuts it
+    WGF_SIZE_NEAR,     // the invocations of a team share it out
     WGF_SIZE_FIXED,    // knobs are cut to fit it, so a row serves its own bucket alone
 } wgf_size_role;
 
@@ -30,7 +31,9 @@ typedef struct wgf_key {
 
 void wgf_key_option(wgf_key *key, const char *format, ...) WGF_PRINTF(2);
 
-// Rounds `size` up to its bucket. There are four to each doubling: ... 7, 8, 10, 12, 14, 16, 20 ...
+// Rounds a size up. There are four buckets to each doubling: ... 7, 8, 10, 12, 14, 16, 20 ...
+uint64_t wgf_bucket_of(uint64_t size);
+
 void wgf_key_add_size(wgf_key *key, const char *name, wgf_size_role role, uint64_t size, uint64_t plenty);
 
 // The key of an operator that has none of its own, from its fields and tensors.

@@ -2,7 +2,7 @@
 #ifndef WGF_PLANNER_PROFILE_H
 #define WGF_PLANNER_PROFILE_H
 
-#include "base/text.h"
+#include "planner/tuning_text.h"
 
 // Indexed by the number of a WGF_FEATURE_ bit, and by wgf_adapter_kind. Both are ended by NULL.
 extern const char *const wgf_feature_names[], *const wgf_adapter_kind_names[];
@@ -21,6 +21,20 @@ void wgf_profile_list(wgf_text *names);
 
 // The name of the built-in profile that fits an adapter most closely.
 void wgf_profile_recognise(const wgf_adapter *adapter, char name[64]);
+
+// A walk over the sections of all built-in files. Start from {0}.
+typedef struct wgf_shipped {
+    size_t files;
+    wgf_span rest;
+} wgf_shipped;
+
+bool wgf_next_shipped(wgf_shipped *walk, const wgf_adapter *adapter, wgf_section *section);
+
+// Reads any line of a section but a row. False if it is damaged.
+bool wgf_profile_read_line(const wgf_line *line, wgf_caps *caps);
+
+// Whether a workgroup has no more memory than WebGPU promises, which rules out the tiles that are best otherwise.
+bool wgf_has_default_limits(const wgf_caps *caps);
 
 // Takes from `caps` what opening a device with these options would.
 void wgf_profile_restrict(wgf_caps *caps, const wgf_open_options *options);

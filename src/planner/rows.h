@@ -40,6 +40,9 @@ wgf_status wgf_select_tuned(const wgf_problem *problem, const wgf_caps *caps, co
 
 void wgf_key_of(const wgf_problem *problem, wgf_key *key);
 
+// Appends a key as rows have it; without its buckets, that is a row's signature.
+void wgf_row_write_kind(wgf_text *text, const wgf_op *op, const wgf_key *key, const wgf_caps *caps, bool with_buckets);
+
 // Appends a row's set-up, operator, options and sizes. Problems for which these are the same share one row.
 void wgf_row_write_key(wgf_text *text, const wgf_problem *problem, const wgf_caps *caps);
 

@@ -64,8 +64,7 @@ wgf_status wgf_forced_check(const wgf_op *op, wgf_forced forced, wgf_error *erro
     return possible ? WGF_OK : WGF_INVALID;
 }
 
-// Sets the job's knobs for `variant`, and gives the reason against it, or NULL.
-static const char *consider(const wgf_variant *variant, wgf_forced forced, wgf_job *job) {
+const char *wgf_job_prepare(wgf_job *job, const wgf_variant *variant, const char *settings) {
     uint32_t missing = variant->features & ~job->caps->features;
     if (missing & WGF_FEATURE_MATRIX) return "the device has no subgroup matrices";
     if (missing & WGF_FEATURE_SUBGROUPS) return "the device has no subgroups";
@@ -73,13 +72,28 @@ static const char *consider(const wgf_variant *variant, wgf_forced forced, wgf_j
 
     variant->choose_knobs(job);
     wgf_text fault = {0};
-    bool settable = set_knobs(variant, forced.knobs, job->knobs, &fault);
+    bool settable = set_knobs(variant, settings, job->knobs, &fault);
     wgf_text_free(&fault);
-    if (!settable) return "it does not take the knobs that were set";
+    return settable ? NULL : "it does not take the knobs that were set";
+}
 
+const char *wgf_job_object(const wgf_job *job, const wgf_variant *variant, bool heeds_avoid) {
     const char *reason = variant->refuse ? variant->refuse(job) : NULL;
-    if (!reason && !forced.variant && variant->avoid) reason = variant->avoid(job);
+    if (!reason && heeds_avoid && variant->avoid) reason = variant->avoid(job);
     return reason;
+}
+
+void wgf_choice_write(wgf_text *text, const wgf_choice *choice) {
+    const wgf_knob *knobs = choice->variant->knobs;
+    wgf_text_printf(text, "%s", choice->variant->name);
+    for (size_t i = 0; knobs[i].name; i++)
+        wgf_text_printf(text, "%c%s=%" PRIu32, i ? ',' : ' ', knobs[i].name, choice->knobs[i]);
+}
+
+void wgf_choice_explain(wgf_text *text, const wgf_op *op, const wgf_choice *choice) {
+    wgf_text_printf(text, "%s: ", op->name);
+    wgf_choice_write(text, choice);
+    wgf_text_printf(text, "\n");
 }
 
 wgf_status wgf_select(const wgf_problem *problem, const wgf_caps *caps, wgf_forced forced, wgf_choice *choice,
@@ -90,7 +104,8 @@ wgf_status wgf_select(const wgf_problem *problem, const wgf_caps *caps, wgf_forc
     for (const wgf_variant *const *variant = op->variants; *variant && !choice->variant; variant++) {
         if (is_excluded(*variant, forced)) continue;
         wgf_job job = {.problem = problem, .caps = caps};
-        const char *reason = consider(*variant, forced, &job);
+        const char *reason = wgf_job_prepare(&job, *variant, forced.knobs);
+        if (!reason) reason = wgf_job_object(&job, *variant, !forced.variant);
         if (reason) {
             wgf_text_printf(&reasons, "%snot %s: %s", reasons.length ? "\n" : "", (*variant)->name, reason);
         } else {
@@ -100,11 +115,8 @@ wgf_status wgf_select(const wgf_problem *problem, const wgf_caps *caps, wgf_forc
     }
 
     if (choice->variant) {
-        const wgf_knob *knobs = choice->variant->knobs;
-        wgf_text_printf(explanation, "%s: %s", op->name, choice->variant->name);
-        for (size_t i = 0; knobs[i].name; i++)
-            wgf_text_printf(explanation, "%c%s=%" PRIu32, i ? ',' : ' ', knobs[i].name, choice->knobs[i]);
-        wgf_text_printf(explanation, "\n%s%s", wgf_text_string(&reasons), reasons.length ? "\n" : "");
+        wgf_choice_explain(explanation, op, choice);
+        wgf_text_printf(explanation, "%s%s", wgf_text_string(&reasons), reasons.length ? "\n" : "");
     } else {
         wgf_error_set(error, WGF_UNSUPPORTED, "%s: no variant can run:", op->name);
         const char *separator = " ";

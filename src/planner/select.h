@@ -18,6 +18,17 @@ typedef struct wgf_choice {
 // Checks that `op` has such a variant, with such knobs and values.
 wgf_status wgf_forced_check(const wgf_op *op, wgf_forced forced, wgf_error *error);
 
+// Sets a job's knobs: the variant's own choice, and over it `settings`, which may be NULL. Gives why it cannot, or
+// NULL.
+const char *wgf_job_prepare(wgf_job *job, const wgf_variant *variant, const char *settings);
+
+// The reason against running a prepared job, or NULL.
+const char *wgf_job_object(const wgf_job *job, const wgf_variant *variant, bool heeds_avoid);
+
+// Append "variant knob=value,..."; and the same as a line, after the operator's name.
+void wgf_choice_write(wgf_text *text, const wgf_choice *choice);
+void wgf_choice_explain(wgf_text *text, const wgf_op *op, const wgf_choice *choice);
+
 // Takes the first variant with no reason against it, and appends the choice and the reasons to `explanation`.
 wgf_status wgf_select(const wgf_problem *problem, const wgf_caps *caps, wgf_forced forced, wgf_choice *choice,
                       wgf_text *explanation, wgf_error *error);

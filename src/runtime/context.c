@@ -85,6 +85,7 @@ void wgf_context_unreference(wgf_context *context) {
         wgf_text_free(&context->forcings[i].knobs);
     }
     free(context->forcings);
+    wgf_tuning_free(&context->tuning);
     free(context->buffers);
     free(context);
 }

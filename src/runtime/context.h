@@ -4,6 +4,7 @@
 
 #include "driver/driver.h"
 #include "planner/lower.h"
+#include "planner/rows.h"
 #include "runtime/pipelines.h"
 
 // A call that goes on in the background, and the callback that ends it.
@@ -29,6 +30,13 @@ typedef struct wgf_own_buffer {
     uint64_t bytes;
 } wgf_own_buffer;
 
+typedef struct wgf_tuning {
+    wgf_text text; // all that was added
+    bool without_built_in;
+    wgf_rows rows; // for this device, from both
+    bool is_read;  // `rows` is up to date
+} wgf_tuning;
+
 struct wgf_context {
     size_t references; // its user's, and one for each plan, list and buffer
     bool released, adopted;
@@ -44,6 +52,7 @@ struct wgf_context {
     wgf_pipelines pipelines;
     wgf_forcing *forcings;     // in the order of wgf_ops
     uint64_t submission_limit; // for new lists
+    wgf_tuning tuning;
 };
 
 struct wgf_plan {
@@ -57,6 +66,10 @@ void wgf_context_unreference(wgf_context *context);
 
 // WGF_OK if the context has a device that can be used.
 wgf_status wgf_context_check(wgf_context *context);
+
+// For a context that is ready.
+const wgf_rows *wgf_context_rows(wgf_context *context);
+void wgf_tuning_free(wgf_tuning *tuning);
 
 // Queues a copy of `task`. On failure, releases its event.
 wgf_status wgf_context_start(wgf_context *context, wgf_task task);

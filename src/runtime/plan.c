@@ -37,9 +37,9 @@ static wgf_status make_plan(wgf_plan *plan, const wgf_desc *desc, wgf_error *err
     }
     WGF_TRY(wgf_problem_init(&plan->problem, op, desc, error));
     const wgf_forcing *forcing = forcing_of(plan->context, op);
-    WGF_TRY(wgf_select(&plan->problem, wgf_context_info(plan->context)->caps,
-                       (wgf_forced){forcing->variant.data, forcing->knobs.data}, &plan->choice, &plan->explanation,
-                       error));
+    WGF_TRY(wgf_select_tuned(&plan->problem, wgf_context_info(plan->context)->caps, wgf_context_rows(plan->context),
+                             (wgf_forced){forcing->variant.data, forcing->knobs.data}, &plan->choice,
+                             &plan->explanation, error));
     return plan->explanation.failed ? wgf_fail_memory(error) : WGF_OK;
 }
 

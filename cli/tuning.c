@@ -1,0 +1,156 @@
+#include "tuning.h"
+
+#include "cache.h"
+#include "device.h"
+#include "formats/file.h"
+#include "formats/output.h"
+#include "lab/stage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+// ---- Reading
+
+// --tuning, or else WGFLASH_TUNING; NULL for the file in the cache.
+static const char *wanted_tuning(const cli_arguments *arguments) {
+    const char *wanted = cli_value(arguments, "tuning");
+    if (!wanted) wanted = getenv("WGFLASH_TUNING");
+    return wanted && *wanted ? wanted : NULL;
+}
+
+static bool wants(const cli_arguments *arguments, const char *word) {
+    const char *wanted = wanted_tuning(arguments);
+    return wanted && strcmp(wanted, word) == 0;
+}
+
+static bool wants_file(const cli_arguments *arguments) {
+    return !wants(arguments, "none") && !wants(arguments, "shipped");
+}
+
+wgf_status cli_tuning_path(const cli_arguments *arguments, char path[PATH_MAX], wgf_error *error) {
+    const char *wanted = wanted_tuning(arguments);
+    if (wanted && wants_file(arguments)) return wgf_path(path, error, "%s", wanted);
+    return cli_cache_path("tuning.txt", path, error);
+}
+
+// The limit is for the bytes on disk, which may be UTF-32.
+static wgf_status read_file(const char *path, wgf_text *text, wgf_error *error) {
+    return wgf_file_read_text(path, 4 * (size_t)WGF_MAX_TUNING_BYTES, text, error);
+}
+
+// Leaves `text` empty if no file is wanted, or if the one in the cache is absent or unreadable.
+static void read_wanted_file(const cli_arguments *arguments, char path[PATH_MAX], wgf_text *text) {
+    wgf_error error;
+    path[0] = '\0';
+    if (!wants_file(arguments) || cli_tuning_path(arguments, path, &error) != WGF_OK) return;
+    if (!wanted_tuning(arguments) && access(path, F_OK) != 0) return;
+    if (read_file(path, text, &error) == WGF_OK) return;
+    cli_message("warning: %s; going on without it", error.message);
+    wgf_text_free(text);
+}
+
+wgf_status cli_load_tuning(const cli_arguments *arguments, wgf_context *context, wgf_error *error) {
+    WGF_TRY(lab_context_status(context, wgf_context_reset_tuning(context, !wants(arguments, "none")), error));
+    char path[PATH_MAX];
+    wgf_text text = {0};
+    read_wanted_file(arguments, path, &text);
+    if (text.length > 0 && wgf_context_add_tuning(context, text.data, text.length) != WGF_OK)
+        cli_message("warning: %s: %s", path, wgf_context_error(context));
+    wgf_text_free(&text);
+    return WGF_OK;
+}
+
+// ---- Saving
+
+// The folder is locked, since the file is replaced. Where it cannot be, the write is still atomic.
+static int lock_folder(const char *path) {
+    char folder[PATH_MAX];
+    if (!realpath(path, folder)) snprintf(folder, sizeof folder, "%s", path);
+    char *slash = strrchr(folder, '/');
+    if (slash) slash[1] = '\0';
+    int descriptor = open(slash ? folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (descriptor >= 0 && flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    return descriptor;
+}
+
+// `error` comes with the reason.
+static wgf_status set_aside(const char *path, wgf_error *error) {
+    char kept[PATH_MAX];
+    unsigned number = 0;
+    do {
+        WGF_TRY(wgf_path(kept, error, "%s.kept-%u", path, ++number));
+    } while (access(kept, F_OK) == 0);
+    if (rename(path, kept) != 0) return wgf_fail(error, WGF_FAILED, "%s: cannot be moved: %s", path, strerror(errno));
+    cli_message("warning: %s; it is now %s", error->message, kept);
+    return WGF_OK;
+}
+
+static wgf_status merge_into(const char *path, const wgf_adapter *adapter, wgf_span found, wgf_text *text,
+                             wgf_error *error) {
+    if (wgf_is_file(path)) {
+        wgf_status status = read_file(path, text, error);
+        if (status == WGF_OK) status = wgf_blame(path, wgf_tuning_merge(text, found, adapter, error), error);
+        if (status == WGF_OK || status == WGF_OUT_OF_MEMORY) return status;
+        WGF_TRY(set_aside(path, error));
+        wgf_text_free(text);
+    }
+    return wgf_tuning_merge(text, found, adapter, error);
+}
+
+wgf_status cli_save_tuning(const char *path, const wgf_adapter *adapter, const wgf_text *found, wgf_error *error) {
+    char parents[PATH_MAX];
+    if (!*path) return wgf_fail(error, WGF_INVALID, "the path of the tuning file is empty");
+    WGF_TRY(wgf_path(parents, error, "%s", path));
+    WGF_TRY(wgf_make_parents(parents, error));
+    int lock = lock_folder(path);
+    wgf_text text = {0};
+    wgf_status status = merge_into(path, adapter, wgf_span_of(found->data, found->length), &text, error);
+    if (status == WGF_OK) status = wgf_file_write(path, text.data, text.length, error);
+    wgf_text_free(&text);
+    if (lock >= 0) close(lock);
+    return status;
+}
+
+// ---- Planning without running
+
+static wgf_status describe_live_device(const cli_arguments *arguments, wgf_profile *profile, wgf_error *error) {
+    wgf_context *context = NULL;
+    WGF_TRY(cli_open_untuned(arguments, &context, error));
+    const wgf_device_info *info = wgf_context_info(context);
+    *profile = (wgf_profile){.adapter = *info->adapter, .caps = *info->caps};
+    wgf_profile_recognise(info->adapter, profile->name);
+    wgf_context_release(context);
+    return WGF_OK;
+}
+
+wgf_status cli_find_target(const cli_arguments *arguments, cli_target *target, wgf_error *error) {
+    *target = (cli_target){0};
+    const char *name = cli_value(arguments, "profile");
+    if (name) {
+        wgf_open_options options;
+        WGF_TRY(cli_read_open_options(arguments, &options, error));
+        WGF_TRY(wgf_profile_find(name, &target->profile, error));
+        wgf_profile_restrict(&target->profile.caps, &options);
+    } else {
+        WGF_TRY(describe_live_device(arguments, &target->profile, error));
+    }
+
+    const wgf_adapter *adapter = &target->profile.adapter;
+    if (!wants(arguments, "none") && wgf_rows_add_shipped(&target->rows, adapter, error) != WGF_OK)
+        cli_message("warning: %s", error->message);
+    // What is planned for a profile must not depend on the cache of whoever asks.
+    if (name && !wanted_tuning(arguments)) return WGF_OK;
+    char path[PATH_MAX];
+    wgf_text text = {0};
+    read_wanted_file(arguments, path, &text);
+    if (wgf_rows_add(&target->rows, adapter, text.data, text.length, error) != WGF_OK)
+        cli_message("warning: %s: %s", path, error->message);
+    wgf_text_free(&text);
+    return WGF_OK;
+}
