@@ -5,6 +5,15 @@
 #include "cli.h"
 #include "lab/files/case_file.h"
 
+// The options that select cases, for a command's table.
+// clang-format off
+#define CLI_CASE_OPTIONS \
+    {"op", "NAME", "the operator of case files that do not state one"}, \
+    {"filter", "TEXT,...", "only cases whose names hold one of these; a whole name selects that case alone"}, \
+    {"preset", "NAME", "only cases of this preset: smoke, model, scale or stress"}, \
+    {"suite", "headline", "only cases of this suite"}
+// clang-format on
+
 // Reads the cases of each operand, or else all that are built in; keeps those that the options select, and refuses a
 // wrong one. A folder or an operator stands for its `file_name`. Free the cases even after a failure.
 wgf_status cli_gather_cases(const cli_arguments *arguments, const char *file_name, lab_cases *cases, wgf_error *error);

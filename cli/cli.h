@@ -24,7 +24,7 @@ typedef struct cli_command {
     wgf_status (*run)(const cli_arguments *arguments, wgf_error *error);
 } cli_command;
 
-extern const cli_command cli_info, cli_check, cli_bench, cli_run, cli_embed, cli_generate, cli_train;
+extern const cli_command cli_info, cli_check, cli_bench, cli_tune, cli_run, cli_embed, cli_generate, cli_train;
 
 size_t cli_operand_count(const cli_arguments *arguments);
 const char *cli_operand(const cli_arguments *arguments, size_t index);

@@ -91,6 +91,16 @@ wgf_status cli_read_open_options(const cli_arguments *arguments, wgf_open_option
     return WGF_OK;
 }
 
+wgf_status cli_submission_limit(const cli_arguments *arguments, const wgf_caps *caps, uint64_t *limit,
+                                wgf_error *error) {
+    // An integrated GPU usually drives a desktop, and may need seconds for one step of a model.
+    uint32_t millions =
+        caps && (caps->kind == WGF_ADAPTER_INTEGRATED || caps->kind == WGF_ADAPTER_UNKNOWN) ? 100000 : 0;
+    WGF_TRY(cli_number(arguments, "submission-limit", 1, UINT32_MAX, &millions, error));
+    *limit = millions * UINT64_C(1000000);
+    return WGF_OK;
+}
+
 wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **context, wgf_error *error) {
     if (cli_value(arguments, "profile")) {
         return wgf_fail(error, WGF_INVALID,
@@ -99,15 +109,11 @@ wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **contex
     }
     wgf_open_options options;
     WGF_TRY(cli_read_open_options(arguments, &options, error));
-    uint32_t millions = 0;
-    WGF_TRY(cli_number(arguments, "submission-limit", 1, UINT32_MAX, &millions, error));
+    uint64_t limit = 0;
+    WGF_TRY(cli_submission_limit(arguments, NULL, &limit, error));
     wgf_status status = open_quietly(&options, cli_value(arguments, "explain") != NULL, context);
-    // An integrated GPU usually drives a desktop, and may need seconds for one step of a model.
-    if (status == WGF_OK && millions == 0) {
-        uint32_t kind = wgf_context_info(*context)->caps->kind;
-        if (kind == WGF_ADAPTER_INTEGRATED || kind == WGF_ADAPTER_UNKNOWN) millions = 100000;
-    }
-    if (status == WGF_OK) status = wgf_context_limit_submissions(*context, millions * UINT64_C(1000000));
+    if (status == WGF_OK) status = cli_submission_limit(arguments, wgf_context_info(*context)->caps, &limit, error);
+    if (status == WGF_OK) status = wgf_context_limit_submissions(*context, limit);
     if (status == WGF_OK) return WGF_OK;
     if (!*context) return wgf_fail_memory(error);
     wgf_error_set(error, status == WGF_INVALID ? WGF_INVALID : WGF_FAILED, "%s", wgf_context_error(*context));

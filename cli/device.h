@@ -11,6 +11,10 @@ extern const cli_option cli_gpu_options[];
 // What the options ask of a device.
 wgf_status cli_read_open_options(const cli_arguments *arguments, wgf_open_options *options, wgf_error *error);
 
+// The operations in a submission: --submission-limit, or else what suits the device, which may be NULL. 0: no limit.
+wgf_status cli_submission_limit(const cli_arguments *arguments, const wgf_caps *caps, uint64_t *limit,
+                                wgf_error *error);
+
 // As cli_open_device, but does not look at --tuning.
 wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **context, wgf_error *error);
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const cli_command *const commands[] = {&cli_info,  &cli_check,    &cli_bench, &cli_run,
+static const cli_command *const commands[] = {&cli_info,  &cli_check,    &cli_bench, &cli_tune, &cli_run,
                                               &cli_embed, &cli_generate, &cli_train, NULL};
 
 static void print_usage(FILE *stream) {

@@ -1,12 +1,11 @@
 #include "report.h"
 
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { MOST_NAME_WIDTH = 64 };
 
-static const char *const outcome_names[] = {"passed", "failed", "skipped"};
+const char *const cli_outcome_names[] = {"passed", "failed", "skipped"};
 
 static size_t count_all(const cli_report *report) {
     return report->counts[LAB_PASSED] + report->counts[LAB_FAILED] + report->counts[LAB_SKIPPED];
@@ -20,7 +19,7 @@ static double rate(const lab_result *result, double amount, double unit) {
 // ---- JSON
 
 // Jansson refuses invalid UTF-8, which a runtime's message or a sentence cut short may be.
-static json_t *any_string(const char *text) {
+json_t *cli_json_string(const char *text) {
     json_t *string = json_string(text ? text : "");
     if (string || !text) return string;
     char ascii[sizeof(wgf_error)];
@@ -31,7 +30,7 @@ static json_t *any_string(const char *text) {
     return json_string(ascii);
 }
 
-static void print_json(json_t *json) {
+void cli_print_json(json_t *json) {
     json_dumpf(json, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
     json_decref(json);
 }
@@ -51,10 +50,11 @@ static json_t *knobs_in_effect(const char *explanation) {
 }
 
 static void print_json_row(const cli_report *report, const lab_result *result) {
-    json_t *row = json_pack("{so so ss so so so so}", "name", any_string(result->name), "op", any_string(result->op),
-                            "status", outcome_names[result->outcome], "variant", any_string(result->choice.variant),
-                            "knobs", knobs_in_effect(result->explanation), "set", any_string(result->choice.knobs),
-                            "message", any_string(result->why.message));
+    json_t *row =
+        json_pack("{so so ss so so so so}", "name", cli_json_string(result->name), "op", cli_json_string(result->op),
+                  "status", cli_outcome_names[result->outcome], "variant", cli_json_string(result->choice.variant),
+                  "knobs", knobs_in_effect(result->explanation), "set", cli_json_string(result->choice.knobs),
+                  "message", cli_json_string(result->why.message));
     if (report->purpose == LAB_BENCH) {
         bool timed = result->outcome == LAB_PASSED;
         set_number(row, "us", timed, result->timing.seconds * 1e6);
@@ -65,10 +65,10 @@ static void print_json_row(const cli_report *report, const lab_result *result) {
         if (result->metric.bytes > 0) set_number(row, "file_gbps", timed, rate(result, result->metric.bytes, 1e9));
         if (timed) json_object_set_new(row, "clock", json_string(result->timing.by_host ? "host" : "gpu"));
     }
-    if (report->explain) json_object_set_new(row, "explanation", any_string(result->explanation));
+    if (report->explain) json_object_set_new(row, "explanation", cli_json_string(result->explanation));
     // The comma comes first, so that each line is whole when it is written.
     fputs(count_all(report) > 0 ? ", " : "  ", stdout);
-    print_json(row);
+    cli_print_json(row);
     putchar('\n');
 }
 
@@ -98,7 +98,7 @@ static void print_timing(const lab_result *result) {
 }
 
 static void print_row(const cli_report *report, const lab_result *result) {
-    const char *outcome = result->outcome == LAB_FAILED ? "FAILED" : outcome_names[result->outcome];
+    const char *outcome = result->outcome == LAB_FAILED ? "FAILED" : cli_outcome_names[result->outcome];
     const char *variant = result->choice.variant ? result->choice.variant : "-", *dot = strrchr(result->op, '.');
     int padding = report->name_width - (int)cli_label_length(report->purpose, result->op, result->name);
     if (report->purpose == LAB_CHECK) printf("%-7s  %s ", outcome, dot ? dot + 1 : result->op);
@@ -116,6 +116,10 @@ static void print_row(const cli_report *report, const lab_result *result) {
 
 // ---- Either
 
+void cli_print_device(const wgf_device_info *info) {
+    printf("%s, on %s, bounds checks %s\n", info->adapter->name, info->runtime, info->caps->checks ? "on" : "off");
+}
+
 void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_context *context,
                       lab_purpose purpose, size_t name_width) {
     *report = (cli_report){.purpose = purpose,
@@ -125,11 +129,11 @@ void cli_report_begin(cli_report *report, const cli_arguments *arguments, const 
     const wgf_device_info *info = wgf_context_info(context);
     if (report->json) {
         fputs("{\"device\": ", stdout);
-        print_json(any_string(info->adapter->name));
+        cli_print_json(cli_json_string(info->adapter->name));
         printf(", \"runtime\": \"%s\", \"cases\": [\n", info->runtime);
         return;
     }
-    printf("%s, on %s, bounds checks %s\n", info->adapter->name, info->runtime, info->caps->checks ? "on" : "off");
+    cli_print_device(info);
     if (purpose == LAB_BENCH) {
         printf("%-*s  %-10s %11s  %6s %9s %9s\n", report->name_width, "case", "variant", "us", "spread", "TFLOP/s",
                "GB/s");

@@ -5,6 +5,8 @@
 #include "cli.h"
 #include "lab/trial.h"
 
+#include <jansson.h>
+
 typedef struct cli_report {
     lab_purpose purpose;
     bool json, explain, by_host;
@@ -22,5 +24,17 @@ wgf_status cli_report_end(const cli_report *report, wgf_status status, wgf_error
 
 // The length of a case's label in the table.
 size_t cli_label_length(lab_purpose purpose, const char *op, const char *name);
+
+// ---- Shared with tune's report
+
+extern const char *const cli_outcome_names[];
+
+// A JSON string of any bytes; "" for NULL.
+json_t *cli_json_string(const char *text);
+
+// Writes a value on one line, and releases it.
+void cli_print_json(json_t *json);
+
+void cli_print_device(const wgf_device_info *info);
 
 #endif

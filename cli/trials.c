@@ -6,6 +6,7 @@
 #include "lab/models/bench.h"
 #include "lab/op.h"
 #include "lab/stage.h"
+#include "lab/tune/track.h"
 #include "report.h"
 
 #include <string.h>
@@ -24,6 +25,7 @@ typedef struct job {
     const char *knob_sets[MOST_CHOICES]; // each is tried in turn
     size_t knob_set_count;
     wgf_text joined_knobs;
+    uint32_t random_count, seed;
     lab_cases cases;
     wgf_context *context;
     cli_report report;
@@ -37,6 +39,10 @@ static wgf_status read_choices(job *j, wgf_error *error) {
     if (j->variant && cli_value(j->arguments, "all-variants")) {
         return wgf_fail(error, WGF_INVALID, "--variant and --all-variants exclude each other");
     }
+    WGF_TRY(cli_number(j->arguments, "random-knobs", 1, MOST_CHOICES, &j->random_count, error));
+    WGF_TRY(cli_number(j->arguments, "seed", 0, UINT32_MAX, &j->seed, error));
+    if (j->random_count && cli_value(j->arguments, "set"))
+        return wgf_fail(error, WGF_INVALID, "--set and --random-knobs exclude each other");
     if (j->purpose == LAB_CHECK || !cli_value(j->arguments, "set")) {
         WGF_TRY(cli_read_knobs(j->arguments, &j->joined_knobs, error));
         j->knob_sets[j->knob_set_count++] = j->joined_knobs.data;
@@ -63,6 +69,28 @@ static void add_choices(const job *j, const lab_case *source, const wgf_op *op, 
     }
 }
 
+// Adds none for a variant that refuses the case, or a case that runs as several operators.
+static void add_random_choices(const job *j, const lab_case *source, const char *only, wgf_arena *arena,
+                               lab_choice *choices, size_t *count) {
+    lab_call call;
+    wgf_error ignored;
+    bool is_one_plan = lab_tunable_call_init(&call, source, &ignored) == WGF_OK;
+    uint64_t seed = j->seed;
+    for (const char *letter = source->name; *letter; letter++)
+        seed = lab_hash(seed) ^ (unsigned char)*letter;
+    for (size_t i = 0; is_one_plan && call.problem.op->variants[i]; i++) {
+        const wgf_variant *variant = call.problem.op->variants[i];
+        for (uint32_t draw = 0; draw < j->random_count && (!only || strcmp(only, variant->name) == 0); draw++) {
+            wgf_choice choice;
+            if (!lab_draw_choice(&call.problem, wgf_context_info(j->context)->caps, variant, seed + draw, &choice))
+                break;
+            lab_knobs knobs = lab_knobs_of(&choice);
+            choices[(*count)++] = (lab_choice){variant->name, wgf_arena_copy(arena, knobs.text, strlen(knobs.text))};
+        }
+    }
+    lab_call_free(&call);
+}
+
 // A case that names its variant runs with that one alone.
 static lab_trial *create_trial(const job *j, const lab_case *source, wgf_arena *arena) {
     const lab_op *known = lab_op_by_name(source->op, NULL);
@@ -71,10 +99,13 @@ static lab_trial *create_trial(const job *j, const lab_case *source, wgf_arena *
     size_t variant_count = 0, count = 0;
     while (op->variants[variant_count])
         variant_count++;
-    lab_choice *choices = wgf_arena_alloc(arena, variant_count * j->knob_set_count * sizeof *choices);
+    size_t each = wgf_max(j->knob_set_count, j->random_count);
+    lab_choice *choices = wgf_arena_alloc(arena, variant_count * each * sizeof *choices);
     if (!choices) return NULL;
-    if (source->choice.variant || !cli_value(j->arguments, "all-variants")) {
-        const char *variant = source->choice.variant ? source->choice.variant : cli_variant_for(op, j->variant);
+    const char *variant = source->choice.variant ? source->choice.variant : cli_variant_for(op, j->variant);
+    if (j->random_count) {
+        add_random_choices(j, source, variant, arena, choices, &count);
+    } else if (source->choice.variant || !cli_value(j->arguments, "all-variants")) {
         add_choices(j, source, op, variant, choices, &count);
     } else {
         for (size_t i = 0; i < variant_count; i++)
@@ -179,11 +210,10 @@ static wgf_status run_bench(const cli_arguments *arguments, wgf_error *error) {
 }
 
 static const cli_option options[] = {
-    {"op", "NAME", "the operator of case files that do not state one"},
-    {"filter", "TEXT,...", "only cases whose names hold one of these; a whole name selects that case alone"},
-    {"preset", "NAME", "only cases of this preset: smoke, model, scale or stress"},
-    {"suite", "headline", "only cases of this suite"},
+    CLI_CASE_OPTIONS,
     {"all-variants", NULL, "run every variant, not just the planner's choice"},
+    {"random-knobs", "COUNT", "run every variant with so many random settings that it accepts, in each case"},
+    {"seed", "NUMBER", "which settings those are (default: 0)"},
     {0},
 };
 

@@ -47,3 +47,25 @@ const char *wgf_refuse_fragment(const wgf_caps *caps, uint32_t dtype, uint32_t m
 const char *wgf_avoid_matrix(const wgf_caps *caps) {
     return wgf_is_software(caps) ? "a software adapter only imitates matrix units" : NULL;
 }
+
+const char wgf_too_many_registers[] = "it holds more values than fit in registers";
+
+// GPUs give an invocation at most 256 registers and a workgroup 64 Ki, of which addresses and counters take some.
+const char *wgf_prune_registers(uint64_t threads, uint64_t words) {
+    enum { MOST_EACH = 256, MOST_IN_ALL = 64 << 10, OTHERS = 32 };
+    return words + OTHERS > MOST_EACH || threads * (words + OTHERS) > MOST_IN_ALL ? wgf_too_many_registers : NULL;
+}
+
+const char *wgf_prune_fragment(const wgf_caps *caps, uint32_t m, uint32_t n, uint32_t k) {
+    const wgf_fragment *best = wgf_best_fragment(caps);
+    bool is_within = m <= best->m && n <= best->n && k <= best->k;
+    return is_within && m * n * k < best->m * best->n * best->k ? "its fragment is a part of a larger one" : NULL;
+}
+
+const char *wgf_prune_parts(uint64_t parts, uint64_t workgroups, uint64_t length, uint64_t least_length) {
+    enum { FULL_GPU = 1024, MOST_WORKGROUPS = 4 * FULL_GPU };
+    if (parts == 1) return NULL;
+    if (length / parts < least_length) return "it cuts a sum into parts too short to pay for joining them";
+    bool is_full = workgroups > FULL_GPU || workgroups * parts > MOST_WORKGROUPS;
+    return is_full ? "it cuts a sum into more workgroups than fill a GPU" : NULL;
+}

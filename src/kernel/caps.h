@@ -21,6 +21,14 @@ const char *wgf_refuse_fragment(const wgf_caps *caps, uint32_t dtype, uint32_t m
 // Why a variant for the matrix units should not be the default here, or NULL.
 const char *wgf_avoid_matrix(const wgf_caps *caps);
 
+// For a variant's `prune`. The first gives wgf_too_many_registers if each invocation holds too many 32-bit `words`.
+extern const char wgf_too_many_registers[];
+const char *wgf_prune_registers(uint64_t threads, uint64_t words);
+const char *wgf_prune_fragment(const wgf_caps *caps, uint32_t m, uint32_t n, uint32_t k);
+
+// The same for cutting a sum of `length` terms into `parts`, each of which then takes `workgroups`.
+const char *wgf_prune_parts(uint64_t parts, uint64_t workgroups, uint64_t length, uint64_t least_length);
+
 // Software adapters spend their time compiling, and do best with little unrolled code.
 static inline bool wgf_is_software(const wgf_caps *caps) {
     return caps->kind == WGF_ADAPTER_SOFTWARE;

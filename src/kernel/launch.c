@@ -22,8 +22,9 @@ wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t 
             (wgf_operand){slot->name, problem->tensors[index], slot->output, slot->steers, slot->by_elements, false};
     }
     const wgf_knob *knobs = launches->variant->knobs;
-    for (size_t i = 0; knobs[i].name; i++)
-        wgf_launch_int(launch, knobs[i].name, launches->job->knobs[i]);
+    for (size_t i = 0; knobs[i].name; i++) {
+        if (!(launches->variant->host_knobs >> i & 1)) wgf_launch_int(launch, knobs[i].name, launches->job->knobs[i]);
+    }
     const wgf_caps *caps = launches->job->caps;
     wgf_launch_int(launch, "threads", threads);
     wgf_launch_flag(launch, "is_software", wgf_is_software(caps));

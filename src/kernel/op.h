@@ -42,6 +42,10 @@ typedef struct wgf_variant {
     const char *(*avoid)(const wgf_job *job);  // why it should run only when forced, or NULL. Optional
     // Adds the launches for job->problem, which may be one piece of the problem that the knobs were chosen for.
     void (*build)(const wgf_job *job, struct wgf_launches *launches);
+    // Why a tuner need not time knobs that `refuse` accepts, or NULL. Optional
+    const char *(*prune)(const wgf_job *job);
+    // Bits of the knobs that only `build` reads. Templates do not get them, so a tuner can tell when they do nothing.
+    uint32_t host_knobs;
 } wgf_variant;
 
 typedef struct wgf_op {

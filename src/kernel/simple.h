@@ -11,7 +11,8 @@ void wgf_simple_choose_knobs(wgf_job *job);
 const char *wgf_simple_refuse(const wgf_job *job);
 
 // clang-format off
-#define WGF_SIMPLE_VARIANT(name, build) {name, 0, wgf_simple_knobs, wgf_simple_choose_knobs, wgf_simple_refuse, NULL, build}
+#define WGF_SIMPLE_VARIANT(name, build) \
+    {name, 0, wgf_simple_knobs, wgf_simple_choose_knobs, wgf_simple_refuse, NULL, build, NULL, 0}
 // clang-format on
 
 #endif

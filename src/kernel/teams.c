@@ -4,6 +4,7 @@
 #include "kernel/caps.h"
 
 enum { THREADS, TEAM, NEIGHBOURS, MOST_HELD, MOST_PARTS, TURNS };
+_Static_assert(WGF_TEAMS_HOST_KNOBS == (1 << MOST_HELD | 1 << MOST_PARTS | 1 << TURNS), "the header names other knobs");
 
 enum { USUAL_RUNS = 2, MOST_RUNS = 8, MOST_THREADS = 512, BUSY_WORKGROUPS = 2048, MOST_PARTS_A_MEMBER = 4 };
 enum { SMALL_TEAM = 128 };
@@ -163,6 +164,13 @@ void wgf_teams_choose_to_hold_or_reread(wgf_job *job) {
 
 static uint64_t runs_of_a_member(const wgf_job *job) {
     return wgf_ceil_div(columns_of(job), (uint64_t)job->knobs[TEAM] * WGF_RUN);
+}
+
+const char *wgf_teams_prune(const wgf_job *job) {
+    uint64_t team = job->knobs[TEAM], columns = columns_of(job);
+    if (team > 1 && team * job->knobs[NEIGHBOURS] >= 4 * columns) return "most of its team would have no element";
+    bool reads_apart = team < 4 && runs_of_a_member(job) > MOST_RUNS && !rows_interleave(job);
+    return reads_apart && !wgf_is_software(job->caps) ? "neighbouring invocations would read far apart" : NULL;
 }
 
 uint32_t wgf_teams_held(const wgf_job *job) {

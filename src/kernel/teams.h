@@ -9,6 +9,7 @@
 extern const char *const wgf_along_names[];
 
 extern const wgf_knob wgf_teams_knobs[];
+enum { WGF_TEAMS_HOST_KNOBS = 0x38 };
 
 // For kernels that pass over a row several times, and so keep it in registers if they can; for those that can also cut
 // it into parts; for those that otherwise read it again at once; and for those that pass once.
@@ -18,6 +19,7 @@ void wgf_teams_choose_to_hold_or_reread(wgf_job *job);
 void wgf_teams_choose_to_stream(wgf_job *job);
 
 const char *wgf_teams_refuse(const wgf_job *job);
+const char *wgf_teams_prune(const wgf_job *job);
 
 // For kernels that keep a row of several tensors in registers, and whose teams meet over several vectors.
 void wgf_teams_choose_to_hold_several(wgf_job *job);
@@ -29,7 +31,8 @@ uint32_t wgf_teams_in_workgroup(const wgf_job *job);
 bool wgf_teams_move_runs(const wgf_job *job);
 
 // clang-format off
-#define WGF_TEAMS_VARIANT(choose, build) {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, build}
+#define WGF_TEAMS_VARIANT(choose, build) \
+    {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, build, wgf_teams_prune, WGF_TEAMS_HOST_KNOBS}
 // clang-format on
 
 // The runs that each member keeps in registers, or 0 if a row does not fit there.

@@ -46,6 +46,13 @@ typedef struct lab_choice {
     const char *variant, *knobs;
 } lab_choice;
 
+// The values of a knob that a tuner may try.
+typedef struct lab_tunable {
+    const char *name;
+    const uint32_t *values;
+    size_t count;
+} lab_tunable;
+
 // A WebGPU limit, and the least that a case needs of it.
 typedef struct lab_limit {
     const char *name;
@@ -65,7 +72,8 @@ typedef struct lab_case {
     const lab_attr *attrs;
     const lab_tensor *tensors;
     const lab_limit *limits;
-    size_t attr_count, tensor_count, limit_count;
+    const lab_tunable *tunables;
+    size_t attr_count, tensor_count, limit_count, tunable_count;
     lab_buffers buffers;
     uint32_t repeats; // runs that must give the same bits; 0 means 1
     bool clamped;     // its lengths and page numbers may be wrong, to test that kernels clamp them

@@ -32,6 +32,12 @@ static wgf_status check_limit(const wgf_caps *caps, lab_limit needed, wgf_error 
     return wgf_fail(error, WGF_UNSUPPORTED, "it needs the limit %s, which wgflash does not read", needed.name);
 }
 
+uint32_t lab_sets_for_timing(wgf_context *context, const lab_layout *layout) {
+    enum { ROTATION_BYTES = 200 << 20 }; // four times an H100's L2 cache
+    if (wgf_context_info(context)->caps->kind == WGF_ADAPTER_SOFTWARE) return 1;
+    return (uint32_t)wgf_min(wgf_ceil_div(ROTATION_BYTES, layout->bytes), LAB_MOST_SETS);
+}
+
 wgf_status lab_stage_init(lab_stage *stage, wgf_context *context, const lab_layout *layout, uint32_t set_count,
                           wgf_error *error) {
     *stage = (lab_stage){.context = context, .layout = layout, .set_count = set_count};
@@ -100,4 +106,38 @@ wgf_status lab_stage_upload(const lab_stage *stage, const lab_inputs *inputs, wg
     }
     free(piece);
     return lab_context_status(stage->context, status, error);
+}
+
+static bool overwrites_inputs(const lab_case *source) {
+    for (size_t i = 0; i < source->tensor_count; i++) {
+        if (source->tensors[i].anchor) return true;
+    }
+    return false;
+}
+
+// Windows on whole buffers cover the inputs. Otherwise they are uploaded apart, and again only if they change.
+wgf_status lab_stage_run_afresh(const lab_stage *stage, const lab_verifier *verifier, wgf_list *list,
+                                wgf_error *error) {
+    if (!verifier->whole && overwrites_inputs(stage->layout->call->source))
+        WGF_TRY(lab_stage_upload(stage, verifier->inputs, error));
+    for (size_t i = 0; i < verifier->window_count; i++) {
+        const lab_window *window = &verifier->windows[i];
+        lab_paint(stage->layout, verifier->inputs, window->range, window->bytes);
+        wgf_view view = lab_stage_view(stage, 0, window->range);
+        WGF_TRY(lab_context_status(stage->context, wgf_write(stage->context, view, window->bytes, view.size), error));
+    }
+    return lab_context_status(stage->context, wgf_list_submit(list), error);
+}
+
+bool lab_stage_uses_timestamps(const lab_stage *stage, const wgf_list *list) {
+    return (wgf_context_info(stage->context)->caps->features & WGF_FEATURE_TIMESTAMPS) && wgf_list_parts(list) == 1;
+}
+
+wgf_status lab_stage_time(lab_stage *stage, wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done,
+                          void *user) {
+    if (lab_stage_uses_timestamps(stage, list)) return wgf_list_time(list, repeats, seconds, on_done, user);
+    for (uint32_t i = 0; i < repeats; i++)
+        WGF_TRY(wgf_list_submit(list));
+    wgf_view word = lab_stage_view(stage, 0, (lab_range){.size = sizeof stage->last_word});
+    return wgf_read(stage->context, word, &stage->last_word, word.size, on_done, user);
 }

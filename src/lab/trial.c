@@ -8,9 +8,6 @@
 
 #include <stdlib.h>
 
-// A timed list steps through copies of its tensors that take this much in all: four times an H100's L2 cache.
-enum { ROTATION_BYTES = 200 << 20 };
-
 // The case under one choice. It counts as passed until something goes wrong.
 typedef struct attempt {
     lab_trial *trial;
@@ -31,7 +28,6 @@ struct lab_trial {
     lab_verifier verifier;
     lab_timer timer;
     bool warm;
-    uint32_t last_word; // read only to learn that the GPU has finished
 
     uint32_t pending;               // callbacks still to come
     void (*then)(lab_trial *trial); // the step that follows the last of them
@@ -108,9 +104,8 @@ static wgf_status make_stage(lab_trial *trial, const lab_case *source, wgf_error
     WGF_TRY(lab_call_init(&trial->call, source, error));
     lab_layout_init(&trial->layout, &trial->call, trial->purpose == LAB_CHECK);
     WGF_TRY(check_memory(&trial->call, &trial->layout, error));
-    bool rotates = trial->purpose == LAB_BENCH && wgf_context_info(trial->context)->caps->kind != WGF_ADAPTER_SOFTWARE;
-    uint64_t sets = rotates ? wgf_min(wgf_ceil_div(ROTATION_BYTES, trial->layout.bytes), LAB_MOST_SETS) : 1;
-    return lab_stage_init(&trial->stage, trial->context, &trial->layout, (uint32_t)sets, error);
+    uint32_t sets = trial->purpose == LAB_BENCH ? lab_sets_for_timing(trial->context, &trial->layout) : 1;
+    return lab_stage_init(&trial->stage, trial->context, &trial->layout, sets, error);
 }
 
 static wgf_status make_list(attempt *a) {
@@ -150,14 +145,7 @@ lab_trial *lab_trial_create(wgf_context *context, const lab_case *source, lab_pu
 
 static wgf_status start_work(void *work, uint32_t repeats, double *seconds, wgf_callback on_done, void *user) {
     attempt *a = work;
-    lab_trial *trial = a->trial;
-    if (wgf_context_info(trial->context)->caps->features & WGF_FEATURE_TIMESTAMPS) {
-        return wgf_list_time(a->list, repeats, seconds, on_done, user);
-    }
-    for (uint32_t i = 0; i < repeats; i++)
-        WGF_TRY(wgf_list_submit(a->list));
-    wgf_view word = lab_stage_view(&trial->stage, 0, (lab_range){.size = sizeof trial->last_word});
-    return wgf_read(trial->context, word, &trial->last_word, word.size, on_done, user);
+    return lab_stage_time(&a->trial->stage, a->list, repeats, seconds, on_done, user);
 }
 
 static void after_timing(lab_trial *trial);
@@ -181,32 +169,10 @@ static void after_timing(lab_trial *trial) {
 
 // ---- Checking
 
-static bool overwrites_inputs(const lab_case *source) {
-    for (size_t i = 0; i < source->tensor_count; i++) {
-        if (source->tensors[i].anchor) return true;
-    }
-    return false;
-}
-
-// Windows on whole buffers cover the inputs. Otherwise they are uploaded apart, and again only if they change.
-static wgf_status reset_and_submit(attempt *a, wgf_error *error) {
-    lab_trial *trial = a->trial;
-    if (!trial->verifier.whole && overwrites_inputs(trial->call.source)) {
-        WGF_TRY(lab_stage_upload(&trial->stage, &trial->inputs, error));
-    }
-    for (size_t i = 0; i < trial->verifier.window_count; i++) {
-        const lab_window *window = &trial->verifier.windows[i];
-        lab_paint(&trial->layout, &trial->inputs, window->range, window->bytes);
-        wgf_view view = lab_stage_view(&trial->stage, 0, window->range);
-        WGF_TRY(lab_context_status(trial->context, wgf_write(trial->context, view, window->bytes, view.size), error));
-    }
-    return lab_context_status(trial->context, wgf_list_submit(a->list), error);
-}
-
 static void start_run(attempt *a) {
     lab_trial *trial = a->trial;
     wgf_error error = {0};
-    settle(a, reset_and_submit(a, &error), error.message);
+    settle(a, lab_stage_run_afresh(&trial->stage, &trial->verifier, a->list, &error), error.message);
     for (size_t i = 0; i < trial->verifier.window_count && a->result.outcome == LAB_PASSED; i++) {
         const lab_window *window = &trial->verifier.windows[i];
         wgf_view view = lab_stage_view(&trial->stage, 0, window->range);

@@ -181,6 +181,34 @@ static wgf_status read_extension(const lab_reader *reader, const lab_node *owner
     return WGF_OK;
 }
 
+static wgf_status read_tunable(const lab_reader *reader, const lab_node *node, lab_tunable *tunable) {
+    tunable->count = json_array_size(node->json);
+    if (tunable->count == 0) return lab_refuse(reader, node, "a list of at least one value");
+    uint32_t *values = wgf_arena_alloc(reader->arena, tunable->count * sizeof *values);
+    if (!values) return wgf_fail_memory(reader->error);
+    tunable->values = values;
+    for (size_t i = 0; i < tunable->count; i++) {
+        // Other projects' knobs may take names or flags. None of ours does, or takes 0.
+        json_int_t value = json_integer_value(json_array_get(node->json, i));
+        values[i] = value > 0 && value <= UINT32_MAX ? (uint32_t)value : 0;
+    }
+    return keep(reader, strcmp(node->key, "WORKGROUP_SIZE") == 0 ? "threads" : node->key, &tunable->name);
+}
+
+static wgf_status read_tunables(const lab_reader *reader, const lab_node *file, lab_case *result) {
+    lab_node space = lab_member(file, "tunableSpace");
+    WGF_TRY(lab_read_object(reader, &space));
+    if (json_object_size(space.json) == 0) return WGF_OK;
+    lab_tunable *tunables = wgf_arena_alloc(reader->arena, json_object_size(space.json) * sizeof *tunables);
+    if (!tunables) return wgf_fail_memory(reader->error);
+    result->tunables = tunables;
+    for (void *at = json_object_iter(space.json); at; at = json_object_iter_next(space.json, at)) {
+        lab_node node = lab_member(&space, json_object_iter_key(at));
+        WGF_TRY(read_tunable(reader, &node, &tunables[result->tunable_count++]));
+    }
+    return WGF_OK;
+}
+
 // ---- Cases
 
 static wgf_status read_case(const lab_reader *reader, const lab_node *file, const lab_node *node, lab_case *result) {
@@ -192,6 +220,7 @@ static wgf_status read_case(const lab_reader *reader, const lab_node *file, cons
     WGF_TRY(read_limits(reader, node, result));
     WGF_TRY(read_skip(reader, node, result));
     WGF_TRY(lab_read_metrics(reader, node, &result->metric));
+    WGF_TRY(read_tunables(reader, file, result));
     WGF_TRY(read_extension(reader, file, result, tensors));
     return read_extension(reader, node, result, tensors);
 }

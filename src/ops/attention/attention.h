@@ -121,6 +121,10 @@ uint32_t wgf_attention_choose_splits(const wgf_job *job, wgf_attention_kernel ke
 uint32_t wgf_attention_choose_tile_splits(const wgf_job *job, wgf_attention_kernel kernel);
 uint32_t wgf_attention_choose_kernels(const wgf_job *job);
 
+// What the variants' `prune` share: of a kernel's splits, and of those and its tile.
+const char *wgf_attention_prune_splits(const wgf_job *job, wgf_attention_kernel kernel);
+const char *wgf_attention_prune_tile(const wgf_job *job, wgf_attention_kernel kernel, uint32_t kernels);
+
 // The workgroup memory that dropout.wgsl.jinja takes for one step's keys.
 uint64_t wgf_attention_dropout_memory(const wgf_attention_desc *d, wgf_attention_tile tile, uint32_t keys);
 

@@ -63,6 +63,21 @@ uint32_t wgf_attention_choose_kernels(const wgf_job *job) {
     return may_mix && !wgf_is_software(job->caps) ? 2 : 1;
 }
 
+const char *wgf_attention_prune_splits(const wgf_job *job, wgf_attention_kernel kernel) {
+    return wgf_prune_parts(kernel.splits, workgroups_a_split(job->problem, &kernel),
+                           wgf_attention_most_keys(job->problem->desc), 32);
+}
+
+const char *wgf_attention_prune_tile(const wgf_job *job, wgf_attention_kernel kernel, uint32_t kernels) {
+    if (kernels != wgf_attention_choose_kernels(job)) return "the best number of kernels changes from batch to batch";
+    uint64_t queries = job->problem->axes[WGF_ATTENTION_AXIS_QUERIES].total;
+    if (kernel.tile.rows * kernel.tile.heads > 32 && kernel.tile.rows >= 2 * queries)
+        return "half of its tile or more would have no query";
+    if (kernel.splits > 1 && wgf_attention_most_keys(job->problem->desc) / kernel.splits < queries / 2)
+        return "a split would have far fewer keys than there are queries";
+    return wgf_attention_prune_splits(job, kernel);
+}
+
 // ---- What the parts of the shaders read
 
 void wgf_attention_add_codec(wgf_launch *launch, uint32_t dtype) {

@@ -85,4 +85,17 @@ wgf_attention_takes wgf_attention_hand_over(wgf_launches *launches, uint32_t ker
     return WGF_TAKES_OTHERS;
 }
 
-const wgf_variant wgf_attention_decode = {"decode", 0, knobs, choose_knobs, refuse, avoid, build};
+static const char *prune(const wgf_job *job) {
+    return wgf_attention_prune_splits(job, kernel_of(job, WGF_TAKES_ALL));
+}
+
+const wgf_variant wgf_attention_decode = {
+    .name = "decode",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .avoid = avoid,
+    .build = build,
+    .prune = prune,
+    .host_knobs = 1 << SPLITS,
+};

@@ -103,4 +103,24 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_attention_launch(launches, kernel_of(job, wgf_attention_hand_over(launches, job->knobs[KERNELS])));
 }
 
-const wgf_variant wgf_attention_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid, build};
+// A subgroup holds its band of Q in f16, and its share of the band's output and scores in f32.
+static const char *prune(const wgf_job *job) {
+    const uint32_t *k = job->knobs;
+    wgf_attention_kernel kernel = kernel_of(job, WGF_TAKES_ALL);
+    uint64_t a_line = kernel.tile.head_dim / 2 + (kernel.tile.value_dim + k[KEYS]) / k[PARTNERS];
+    const char *reason = wgf_prune_registers(kernel.threads, k[BAND] * a_line / job->caps->max_subgroup_size);
+    if (!reason) reason = wgf_prune_fragment(job->caps, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    return reason ? reason : wgf_attention_prune_tile(job, kernel, k[KERNELS]);
+}
+
+const wgf_variant wgf_attention_matrix = {
+    .name = "matrix",
+    .features = WGF_FEATURE_MATRIX,
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .avoid = avoid,
+    .build = build,
+    .prune = prune,
+    .host_knobs = 1 << SPLITS | 1 << KERNELS,
+};

@@ -22,4 +22,17 @@ static void build(const wgf_job *job, wgf_launches *launches) {
                                                           job->knobs[SPLITS], .takes = WGF_TAKES_ALL});
 }
 
-const wgf_variant wgf_attention_plain = {"plain", 0, knobs, choose_knobs, refuse, NULL, build};
+static const char *prune(const wgf_job *job) {
+    if (!wgf_is_software(job->caps)) return "its invocations share nothing that they load, which is slow on any GPU";
+    return job->knobs[SPLITS] > 1 ? "a software adapter is full without splits" : NULL;
+}
+
+const wgf_variant wgf_attention_plain = {
+    .name = "plain",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .build = build,
+    .prune = prune,
+    .host_knobs = 1 << SPLITS,
+};

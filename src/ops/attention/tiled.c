@@ -70,4 +70,24 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_int(launch, "shuffle_width", team_shuffles(job) ? job->knobs[TEAM] : 1);
 }
 
-const wgf_variant wgf_attention_tiled = {"tiled", 0, knobs, choose_knobs, refuse, NULL, build};
+static const char *prune(const wgf_job *job) {
+    const wgf_attention_desc *d = job->problem->desc;
+    const uint32_t *k = job->knobs;
+    wgf_attention_kernel kernel = kernel_of(job, WGF_TAKES_ALL);
+    uint64_t a_row = (kernel.tile.head_dim + kernel.tile.value_dim) / k[TEAM] + k[KEYS] / 2;
+    const char *reason = wgf_prune_registers(k[THREADS], TEAM_ROWS * a_row);
+    if (reason) return reason;
+    if (k[TEAM] > 4 && k[TEAM] * WGF_RUN >= 2 * wgf_max(d->head_dim, d->value_dim))
+        return "half of its team or more would have no channel";
+    return wgf_attention_prune_tile(job, kernel, k[KERNELS]);
+}
+
+const wgf_variant wgf_attention_tiled = {
+    .name = "tiled",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .build = build,
+    .prune = prune,
+    .host_knobs = 1 << SPLITS | 1 << KERNELS,
+};

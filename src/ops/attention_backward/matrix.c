@@ -111,5 +111,26 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     }
 }
 
-const wgf_variant wgf_attention_backward_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid,
-                                                   build};
+// Each of a band's two subgroups holds one of its inputs in f16, and a gradient in f32: half of one in the query pass.
+static const char *prune(const wgf_job *job) {
+    const uint32_t *all = job->knobs;
+    wgf_backward_kernel kernel = kernel_of(job);
+    for (uint32_t pass = 0; pass < WGF_PASSES; pass++) {
+        const uint32_t *k = all + first_knob(pass);
+        uint64_t a_line = kernel.width / 2 + kernel.width / (pass == WGF_KEY_PASS ? 1 : 2) + k[STEP];
+        uint64_t words = k[BAND] * a_line / job->caps->max_subgroup_size;
+        if (wgf_prune_registers(kernel.passes[pass].threads, words)) return wgf_too_many_registers;
+    }
+    return wgf_prune_fragment(job->caps, all[FRAGMENT_M], all[FRAGMENT_N], all[FRAGMENT_K]);
+}
+
+const wgf_variant wgf_attention_backward_matrix = {
+    .name = "matrix",
+    .features = WGF_FEATURE_MATRIX,
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .avoid = avoid,
+    .build = build,
+    .prune = prune,
+};

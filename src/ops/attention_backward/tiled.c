@@ -52,4 +52,10 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     }
 }
 
-const wgf_variant wgf_attention_backward_tiled = {"tiled", 0, knobs, choose_knobs, refuse, NULL, build};
+const wgf_variant wgf_attention_backward_tiled = {
+    .name = "tiled",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .build = build,
+};

@@ -39,7 +39,13 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_linear_launch_elements(launches, "ops/dequantize/elements.wgsl.jinja");
 }
 
-static const wgf_variant flat = {"flat", 0, knobs, choose_knobs, wgf_simple_refuse, NULL, build};
+static const wgf_variant flat = {
+    .name = "flat",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = wgf_simple_refuse,
+    .build = build,
+};
 static const wgf_variant *const variants[] = {&flat, NULL};
 
 const wgf_op wgf_dequantize_op = {

@@ -63,6 +63,18 @@ uint32_t wgf_matmul_choose_parts(const wgf_job *job, uint32_t tile_m, uint32_t t
     return parts;
 }
 
+const char *wgf_matmul_prune_tile(const wgf_job *job, wgf_matmul_tile tile) {
+    enum { LEAST_SIDE = 32, USUAL_SIDE = 64, PLENTY_OF_TILES = 2048 };
+    const wgf_matmul_desc *d = job->problem->desc;
+    if ((tile.m > LEAST_SIDE && tile.m / 2 >= d->m) || (tile.n > LEAST_SIDE && tile.n / 2 >= d->n))
+        return "half of its tile or more would lie outside the output";
+    uint64_t tiles = wgf_matmul_tile_count(job->problem, tile.m, tile.n);
+    bool is_narrow = tile.m < wgf_min(USUAL_SIDE, d->m) || tile.n < wgf_min(USUAL_SIDE, d->n);
+    if (is_narrow && tiles > PLENTY_OF_TILES && !wgf_is_software(job->caps))
+        return "a larger tile would read less, and still fill a GPU";
+    return wgf_prune_parts(tile.parts, tiles, d->k, SHORTEST_PART / 2);
+}
+
 static sums reserve_sums(const wgf_job *job, wgf_launches *launches, uint64_t parts) {
     const wgf_axis *k = &job->problem->axes[AXIS_K];
     const wgf_tensor *out = &job->problem->tensors[WGF_MATMUL_OUT];

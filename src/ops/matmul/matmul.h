@@ -48,6 +48,7 @@ bool wgf_matmul_is_thin(const wgf_job *job);
 // Whether tiles of this size are enough to keep a GPU busy, once k is shared out as wgf_matmul_choose_parts would.
 bool wgf_matmul_fills_gpu(const wgf_job *job, uint32_t tile_m, uint32_t tile_n);
 
+const char *wgf_matmul_prune_tile(const wgf_job *job, wgf_matmul_tile tile);
 uint32_t wgf_matmul_choose_parts(const wgf_job *job, uint32_t tile_m, uint32_t tile_n);
 
 // Adds a launch with workgroups for each tile, and all that common.wgsl.jinja reads. A's runs lie along k if

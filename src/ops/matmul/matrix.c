@@ -105,4 +105,26 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_int(launch, "workgroup_vectors", workgroup_vectors(job));
 }
 
-const wgf_variant wgf_matmul_matrix = {"matrix", WGF_FEATURE_MATRIX, knobs, choose_knobs, refuse, avoid, build};
+// An invocation holds its share of the tile's sums, and of the next step's operands.
+static const char *prune(const wgf_job *job) {
+    const uint32_t *k = job->knobs;
+    uint64_t words = k[TILE_M] * k[TILE_N] + (k[TILE_M] + k[TILE_N]) * k[DEPTH] / 2 * k[TEAMS];
+    const char *reason = wgf_prune_registers(threads_of(job), words / threads_of(job));
+    if (!reason) reason = wgf_prune_fragment(job->caps, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
+    if (reason) return reason;
+    uint32_t rows = k[TILE_M] / k[SUBGROUPS_M], columns = k[TILE_N] / k[SUBGROUPS_N];
+    if (rows > 4 * columns || columns > 4 * rows) return "a subgroup's share of its tile is a thin strip";
+    return wgf_matmul_prune_tile(job, (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH], k[PARTS]});
+}
+
+const wgf_variant wgf_matmul_matrix = {
+    .name = "matrix",
+    .features = WGF_FEATURE_MATRIX,
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .avoid = avoid,
+    .build = build,
+    .prune = prune,
+    .host_knobs = 1 << PARTS,
+};

@@ -69,4 +69,17 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, k[THREADS]));
 }
 
-const wgf_variant wgf_matmul_rows = {"rows", 0, knobs, choose_knobs, refuse, avoid, build};
+static const char *prune(const wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    return job->knobs[ROWS] / 2 >= d->m ? "half of its rows or more would lie outside the output" : NULL;
+}
+
+const wgf_variant wgf_matmul_rows = {
+    .name = "rows",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .avoid = avoid,
+    .build = build,
+    .prune = prune,
+};

@@ -43,4 +43,16 @@ static void build(const wgf_job *job, wgf_launches *launches) {
                       tile_of(job), wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
 }
 
-const wgf_variant wgf_matmul_tiled = {"tiled", 0, knobs, choose_knobs, refuse, NULL, build};
+static const char *prune(const wgf_job *job) {
+    return wgf_matmul_prune_tile(job, tile_of(job));
+}
+
+const wgf_variant wgf_matmul_tiled = {
+    .name = "tiled",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .build = build,
+    .prune = prune,
+    .host_knobs = 1 << PARTS,
+};

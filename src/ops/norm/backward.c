@@ -123,7 +123,14 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 }
 
 static const wgf_variant teams = {
-    "teams", 0, wgf_teams_knobs, wgf_teams_choose_to_hold_several, wgf_teams_refuse_several, NULL, build};
+    .name = "teams",
+    .knobs = wgf_teams_knobs,
+    .choose_knobs = wgf_teams_choose_to_hold_several,
+    .refuse = wgf_teams_refuse_several,
+    .build = build,
+    .prune = wgf_teams_prune,
+    .host_knobs = WGF_TEAMS_HOST_KNOBS,
+};
 static const wgf_variant *const variants[] = {&teams, NULL};
 
 const wgf_op wgf_rms_norm_backward_op = {

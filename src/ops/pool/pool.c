@@ -61,7 +61,13 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 }
 
 static const wgf_knob knobs[] = {[THREADS] = {"threads", {64, 128, 256}}, {0}};
-static const wgf_variant plain = {"plain", 0, knobs, choose_knobs, refuse, NULL, build};
+static const wgf_variant plain = {
+    .name = "plain",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .build = build,
+};
 static const wgf_variant *const variants[] = {&plain, NULL};
 
 const wgf_op wgf_pool_op = {"pool", WGF_OP_POOL, sizeof(DESC), fields, slots, describe, variants};

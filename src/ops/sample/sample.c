@@ -94,7 +94,13 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_launch_u32(launch, "columns", d->columns);
 }
 
-static const wgf_variant radix = {"radix", 0, knobs, choose_knobs, refuse, NULL, build};
+static const wgf_variant radix = {
+    .name = "radix",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .build = build,
+};
 static const wgf_variant *const variants[] = {&radix, NULL};
 
 const wgf_op wgf_sample_op = {"sample", WGF_OP_SAMPLE, sizeof(DESC), fields, slots, describe, variants};

@@ -107,4 +107,11 @@ static void build(const wgf_job *job, wgf_launches *launches) {
     }
 }
 
-const wgf_variant wgf_softmax_strips = {"strips", 0, knobs, choose_knobs, refuse, avoid, build};
+const wgf_variant wgf_softmax_strips = {
+    .name = "strips",
+    .knobs = knobs,
+    .choose_knobs = choose_knobs,
+    .refuse = refuse,
+    .avoid = avoid,
+    .build = build,
+};
