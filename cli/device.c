@@ -3,6 +3,7 @@
 #include "arguments.h"
 #include "lab/stage.h"
 #include "ops/registry.h"
+#include "pipeline_cache.h"
 #include "tuning.h"
 
 #include <stdio.h>
@@ -19,6 +20,7 @@ const cli_option cli_gpu_options[] = {
     {"checks", "on|off", "the runtime's bounds checks, which a browser always has (default: off)"},
     {"profile", "NAME", "plan for a device that is only described, and run nothing; `wgflash info` lists them"},
     {"tuning", "FILE|shipped|none", "the tuned rows to follow (also WGFLASH_TUNING; default: those in your cache)"},
+    {"pipeline-cache", "on|off", "keep compiled pipelines in your cache folder, on Dawn (default: on)"},
     {"variant", "NAME", "force a variant, in each operator that has it"},
     {"set", "KNOB=VALUE,...", "force knobs, in each operator that has them"},
     {"explain", NULL, "say what was chosen, and why the other variants were not"},
@@ -109,6 +111,9 @@ wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **contex
     }
     wgf_open_options options;
     WGF_TRY(cli_read_open_options(arguments, &options, error));
+    uint32_t compiles_afresh = 0;
+    WGF_TRY(read_either(arguments, "pipeline-cache", "off", "on", &compiles_afresh, error));
+    if (!compiles_afresh) cli_keep_pipelines(&options);
     uint64_t limit = 0;
     WGF_TRY(cli_submission_limit(arguments, NULL, &limit, error));
     wgf_status status = open_quietly(&options, cli_value(arguments, "explain") != NULL, context);

@@ -7,17 +7,28 @@
 #include <jansson.h>
 #include <stdio.h>
 
-static json_t *describe_adapters(const wgf_context *context) {
+// A device that was opened, or a profile, which has no context.
+typedef struct subject {
+    const wgf_context *context;
+    wgf_device_info info;
+    char profile[64]; // the one that fits it most closely
+} subject;
+
+static const wgf_adapter *adapter_of(const subject *s, uint32_t number) {
+    if (s->context) return wgf_context_adapter(s->context, number);
+    return number == 0 ? s->info.adapter : NULL;
+}
+
+static json_t *describe_adapters(const subject *s) {
     json_t *adapters = json_array();
     const wgf_adapter *adapter = NULL;
-    for (uint32_t number = 0; (adapter = wgf_context_adapter(context, number)); number++) {
+    for (uint32_t number = 0; (adapter = adapter_of(s, number)); number++) {
         json_array_append_new(adapters,
                               json_pack("{si ss ss ss ss ss ss sI sI sb}", "number", (int)number, "name", adapter->name,
                                         "kind", wgf_adapter_kind_names[adapter->kind], "backend", adapter->backend,
                                         "vendor", adapter->vendor, "architecture", adapter->architecture, "driver",
                                         adapter->driver, "vendor_id", (json_int_t)adapter->vendor_id, "device_id",
-                                        (json_int_t)adapter->device_id, "in_use",
-                                        number == wgf_context_info(context)->adapter_number));
+                                        (json_int_t)adapter->device_id, "in_use", number == s->info.adapter_number));
     }
     return adapters;
 }
@@ -55,6 +66,14 @@ static json_t *describe_fragments(const wgf_caps *caps) {
     return fragments;
 }
 
+static json_t *list_profiles(void) {
+    json_t *names = json_array();
+    wgf_shipped walk = {0};
+    for (wgf_section section; wgf_next_shipped(&walk, NULL, &section);)
+        json_array_append_new(names, json_string(section.name));
+    return names;
+}
+
 // {operator: {variant: {knob: [values]}}}
 static json_t *describe_operators(void) {
     json_t *operators = json_object();
@@ -75,27 +94,31 @@ static json_t *describe_operators(void) {
     return operators;
 }
 
-static json_t *describe(const wgf_context *context) {
-    const wgf_device_info *info = wgf_context_info(context);
+static json_t *describe(const subject *s) {
+    const wgf_device_info *info = &s->info;
     const wgf_caps *caps = info->caps;
-    return json_pack("{ss ss so? ss so so s{si si} so sb so so}", "version", wgf_version(), "runtime", info->runtime,
-                     "runtime_path", json_string(info->runtime_path), "device", info->adapter->name, "adapters",
-                     describe_adapters(context), "features", describe_features(caps), "subgroup_sizes", "min",
+    return json_pack("{ss ss so? ss so so s{si si} so sb so ss so so}", "version", wgf_version(), "runtime",
+                     info->runtime, "runtime_path", json_string(info->runtime_path), "device", info->adapter->name,
+                     "adapters", describe_adapters(s), "features", describe_features(caps), "subgroup_sizes", "min",
                      (int)caps->min_subgroup_size, "max", (int)caps->max_subgroup_size, "fragments",
-                     describe_fragments(caps), "checks", (int)caps->checks, "limits", describe_limits(caps),
-                     "operators", describe_operators());
+                     describe_fragments(caps), "checks", (int)caps->checks, "limits", describe_limits(caps), "profile",
+                     s->profile, "profiles", list_profiles(), "operators", describe_operators());
 }
 
-static void print_device(const wgf_context *context, json_t *limits) {
-    const wgf_device_info *info = wgf_context_info(context);
+static void print_device(const subject *s, json_t *limits) {
+    const wgf_device_info *info = &s->info;
     const wgf_caps *caps = info->caps;
-    printf("Runtime: %s (%s), bounds checks %s\nAdapters:\n", info->runtime, info->runtime_path,
-           caps->checks ? "on" : "off");
+    if (s->context) printf("Runtime: %s (%s), ", info->runtime, info->runtime_path);
+    printf("%sbounds checks %s\nAdapters:\n", s->context ? "" : "No runtime, ", caps->checks ? "on" : "off");
     const wgf_adapter *adapter = NULL;
-    for (uint32_t number = 0; (adapter = wgf_context_adapter(context, number)); number++) {
+    for (uint32_t number = 0; (adapter = adapter_of(s, number)); number++) {
         printf("%c %u: %s (%s, %s) %s\n", number == info->adapter_number ? '*' : ' ', number, adapter->name,
-               wgf_adapter_kind_names[adapter->kind], adapter->backend, adapter->driver);
+               wgf_adapter_kind_names[adapter->kind], s->context ? adapter->backend : "described", adapter->driver);
     }
+    wgf_text profiles = {0};
+    wgf_profile_list(&profiles);
+    printf("Profile: %s (there are %s)\n", s->profile, wgf_text_string(&profiles));
+    wgf_text_free(&profiles);
     printf("Features:%s", caps->features ? "" : " none");
     for (uint32_t bit = 0; wgf_feature_names[bit]; bit++) {
         if (caps->features & (1U << bit)) printf(" %s", wgf_feature_names[bit]);
@@ -129,25 +152,54 @@ static void print_variants(json_t *operators, bool with_knobs) {
     }
 }
 
+static wgf_status print_as_profile(const subject *s, wgf_error *error) {
+    wgf_text text = {0};
+    wgf_profile_write(&text, s->info.adapter, s->info.caps);
+    wgf_status status = text.failed ? wgf_fail_memory(error) : WGF_OK;
+    if (status == WGF_OK) fputs(text.data, stdout);
+    wgf_text_free(&text);
+    return status;
+}
+
+static wgf_status print_info(const cli_arguments *arguments, subject s, wgf_error *error) {
+    if (cli_value(arguments, "as-profile")) return print_as_profile(&s, error);
+    wgf_profile_recognise(s.info.adapter, s.profile);
+    json_t *info = describe(&s);
+    if (!info) return wgf_fail_memory(error);
+    if (cli_value(arguments, "json")) {
+        json_dumpf(info, stdout, JSON_INDENT(2));
+        putchar('\n');
+    } else {
+        print_device(&s, json_object_get(info, "limits"));
+        print_variants(json_object_get(info, "operators"), cli_value(arguments, "explain") != NULL);
+    }
+    json_decref(info);
+    return WGF_OK;
+}
+
 static wgf_status run_info(const cli_arguments *arguments, wgf_error *error) {
     if (cli_operand_count(arguments) > 0) {
         return wgf_fail(error, WGF_INVALID, "info takes no operands, but was given \"%s\"", cli_operand(arguments, 0));
     }
+    if (cli_value(arguments, "as-profile") && cli_value(arguments, "json"))
+        return wgf_fail(error, WGF_INVALID, "--as-profile and --json exclude each other");
+    if (cli_value(arguments, "profile")) {
+        cli_target target;
+        WGF_TRY(cli_find_target(arguments, &target, error));
+        wgf_rows_free(&target.rows);
+        return print_info(arguments, (subject){.info = cli_target_info(&target)}, error);
+    }
     wgf_context *context = NULL;
     WGF_TRY(cli_open_context(arguments, &context, error));
-    json_t *info = describe(context);
-    wgf_status status = info ? WGF_OK : wgf_fail_memory(error);
-    if (info && cli_value(arguments, "json")) {
-        json_dumpf(info, stdout, JSON_INDENT(2));
-        putchar('\n');
-    } else if (info) {
-        print_device(context, json_object_get(info, "limits"));
-        print_variants(json_object_get(info, "operators"), cli_value(arguments, "explain") != NULL);
-    }
-    json_decref(info);
+    wgf_status status = print_info(arguments, (subject){.context = context, .info = *wgf_context_info(context)}, error);
     wgf_context_release(context);
     return status;
 }
 
-const cli_command cli_info = {"info", "", "Show the runtime, adapters, features, limits and matrix shapes", NULL,
+static const cli_option options[] = {
+    {"as-profile", NULL, "write the device as a file for tuning/"},
+    {0},
+};
+
+const cli_command cli_info = {"info", "", "Show the runtime, adapters, features, limits and matrix shapes", options,
                               run_info};

@@ -7,6 +7,10 @@ enum { MOST_NAME_WIDTH = 64 };
 
 const char *const cli_outcome_names[] = {"passed", "failed", "skipped"};
 
+static const char *outcome_name(const cli_report *report, lab_outcome outcome) {
+    return outcome == LAB_PASSED && report->only_plans ? "planned" : cli_outcome_names[outcome];
+}
+
 static size_t count_all(const cli_report *report) {
     return report->counts[LAB_PASSED] + report->counts[LAB_FAILED] + report->counts[LAB_SKIPPED];
 }
@@ -52,7 +56,7 @@ static json_t *knobs_in_effect(const char *explanation) {
 static void print_json_row(const cli_report *report, const lab_result *result) {
     json_t *row =
         json_pack("{so so ss so so so so}", "name", cli_json_string(result->name), "op", cli_json_string(result->op),
-                  "status", cli_outcome_names[result->outcome], "variant", cli_json_string(result->choice.variant),
+                  "status", outcome_name(report, result->outcome), "variant", cli_json_string(result->choice.variant),
                   "knobs", knobs_in_effect(result->explanation), "set", cli_json_string(result->choice.knobs),
                   "message", cli_json_string(result->why.message));
     if (report->purpose == LAB_BENCH) {
@@ -98,7 +102,7 @@ static void print_timing(const lab_result *result) {
 }
 
 static void print_row(const cli_report *report, const lab_result *result) {
-    const char *outcome = result->outcome == LAB_FAILED ? "FAILED" : cli_outcome_names[result->outcome];
+    const char *outcome = result->outcome == LAB_FAILED ? "FAILED" : outcome_name(report, result->outcome);
     const char *variant = result->choice.variant ? result->choice.variant : "-", *dot = strrchr(result->op, '.');
     int padding = report->name_width - (int)cli_label_length(report->purpose, result->op, result->name);
     if (report->purpose == LAB_CHECK) printf("%-7s  %s ", outcome, dot ? dot + 1 : result->op);
@@ -120,13 +124,13 @@ void cli_print_device(const wgf_device_info *info) {
     printf("%s, on %s, bounds checks %s\n", info->adapter->name, info->runtime, info->caps->checks ? "on" : "off");
 }
 
-void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_context *context,
+void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_device_info *info,
                       lab_purpose purpose, size_t name_width) {
     *report = (cli_report){.purpose = purpose,
                            .json = cli_value(arguments, "json") != NULL,
                            .explain = cli_value(arguments, "explain") != NULL,
+                           .only_plans = cli_value(arguments, "profile") != NULL,
                            .name_width = name_width < MOST_NAME_WIDTH ? (int)name_width : MOST_NAME_WIDTH};
-    const wgf_device_info *info = wgf_context_info(context);
     if (report->json) {
         fputs("{\"device\": ", stdout);
         cli_print_json(cli_json_string(info->adapter->name));
@@ -149,10 +153,11 @@ void cli_report_add(cli_report *report, const lab_result *result) {
 wgf_status cli_report_end(const cli_report *report, wgf_status status, wgf_error *error) {
     const size_t *counts = report->counts;
     if (report->json) {
-        printf("], \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}\n", counts[LAB_PASSED], counts[LAB_FAILED],
-               counts[LAB_SKIPPED]);
+        printf("], \"%s\": %zu, \"failed\": %zu, \"skipped\": %zu}\n", outcome_name(report, LAB_PASSED),
+               counts[LAB_PASSED], counts[LAB_FAILED], counts[LAB_SKIPPED]);
     } else if (report->purpose == LAB_CHECK) {
-        printf("%zu passed, %zu failed, %zu skipped\n", counts[LAB_PASSED], counts[LAB_FAILED], counts[LAB_SKIPPED]);
+        printf("%zu %s, %zu failed, %zu skipped\n", counts[LAB_PASSED], outcome_name(report, LAB_PASSED),
+               counts[LAB_FAILED], counts[LAB_SKIPPED]);
     } else if (report->by_host) {
         puts("* by the host's clock");
     }

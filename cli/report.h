@@ -10,12 +10,13 @@
 typedef struct cli_report {
     lab_purpose purpose;
     bool json, explain, by_host;
+    bool only_plans; // for a profile: a case that passes was planned, and did not run
     int name_width;
     size_t counts[LAB_SKIPPED + 1]; // by outcome
 } cli_report;
 
 // `name_width` is the length of the longest of the cases' labels.
-void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_context *context,
+void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_device_info *info,
                       lab_purpose purpose, size_t name_width);
 void cli_report_add(cli_report *report, const lab_result *result);
 

@@ -5,9 +5,12 @@
 #include "device.h"
 #include "lab/models/bench.h"
 #include "lab/op.h"
+#include "lab/rehearsal.h"
 #include "lab/stage.h"
 #include "lab/tune/track.h"
+#include "ops/registry.h"
 #include "report.h"
+#include "tuning.h"
 
 #include <string.h>
 
@@ -27,7 +30,8 @@ typedef struct job {
     wgf_text joined_knobs;
     uint32_t random_count, seed;
     lab_cases cases;
-    wgf_context *context;
+    wgf_context *context; // NULL for a profile
+    const wgf_caps *caps;
     cli_report report;
 } job;
 
@@ -82,8 +86,7 @@ static void add_random_choices(const job *j, const lab_case *source, const char 
         const wgf_variant *variant = call.problem.op->variants[i];
         for (uint32_t draw = 0; draw < j->random_count && (!only || strcmp(only, variant->name) == 0); draw++) {
             wgf_choice choice;
-            if (!lab_draw_choice(&call.problem, wgf_context_info(j->context)->caps, variant, seed + draw, &choice))
-                break;
+            if (!lab_draw_choice(&call.problem, j->caps, variant, seed + draw, &choice)) break;
             lab_knobs knobs = lab_knobs_of(&choice);
             choices[(*count)++] = (lab_choice){variant->name, wgf_arena_copy(arena, knobs.text, strlen(knobs.text))};
         }
@@ -91,27 +94,81 @@ static void add_random_choices(const job *j, const lab_case *source, const char 
     lab_call_free(&call);
 }
 
-// A case that names its variant runs with that one alone.
-static lab_trial *create_trial(const job *j, const lab_case *source, wgf_arena *arena) {
+// A case that names its variant runs with that one alone. NULL if out of memory.
+static const lab_choice *list_choices(job *j, const lab_case *source, size_t *count) {
     const lab_op *known = lab_op_by_name(source->op, NULL);
-    if (!known) return lab_trial_create(j->context, source, j->purpose, &source->choice, 1);
+    *count = !known;
+    if (!known) return &source->choice;
     const wgf_op *op = known->core;
-    size_t variant_count = 0, count = 0;
+    size_t variant_count = 0;
     while (op->variants[variant_count])
         variant_count++;
     size_t each = wgf_max(j->knob_set_count, j->random_count);
-    lab_choice *choices = wgf_arena_alloc(arena, variant_count * each * sizeof *choices);
+    lab_choice *choices = wgf_arena_alloc(&j->cases.arena, variant_count * each * sizeof *choices);
     if (!choices) return NULL;
     const char *variant = source->choice.variant ? source->choice.variant : cli_variant_for(op, j->variant);
     if (j->random_count) {
-        add_random_choices(j, source, variant, arena, choices, &count);
+        add_random_choices(j, source, variant, &j->cases.arena, choices, count);
     } else if (source->choice.variant || !cli_value(j->arguments, "all-variants")) {
-        add_choices(j, source, op, variant, choices, &count);
+        add_choices(j, source, op, variant, choices, count);
     } else {
         for (size_t i = 0; i < variant_count; i++)
-            add_choices(j, source, op, op->variants[i]->name, choices, &count);
+            add_choices(j, source, op, op->variants[i]->name, choices, count);
     }
-    return lab_trial_create(j->context, source, j->purpose, choices, count);
+    return choices;
+}
+
+static lab_trial *create_trial(job *j, const lab_case *source) {
+    size_t count = 0;
+    const lab_choice *choices = list_choices(j, source, &count);
+    return choices ? lab_trial_create(j->context, source, j->purpose, choices, count) : NULL;
+}
+
+static void begin(job *j, const wgf_device_info *info, lab_purpose table) {
+    j->caps = info->caps;
+    size_t name_width = strlen("case");
+    for (const lab_case *source = j->cases.items; source < j->cases.items + j->cases.count; source++)
+        name_width = wgf_max(name_width, cli_label_length(table, source->op, source->name));
+    cli_report_begin(&j->report, j->arguments, info, table, name_width);
+}
+
+// ---- Planning for a profile
+
+static wgf_status plan_case(job *j, lab_rehearsal *rehearsal, const lab_case *source, wgf_error *error) {
+    size_t count = 0;
+    const lab_choice *choices = list_choices(j, source, &count);
+    if (!choices) return wgf_fail_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        lab_result result = {.name = source->name, .op = source->op, .choice = choices[i]};
+        wgf_status status = lab_model_kind_of(source->op)
+                                ? wgf_fail(&result.why, WGF_UNSUPPORTED, "a whole model needs a device")
+                                : lab_rehearse(rehearsal, source, choices[i], &result.why);
+        if (status != WGF_OK) result.outcome = status == WGF_UNSUPPORTED ? LAB_SKIPPED : LAB_FAILED;
+        if (status == WGF_OK) {
+            result.choice.variant = rehearsal->variant;
+            result.explanation = rehearsal->explanation.data;
+        }
+        cli_report_add(&j->report, &result);
+    }
+    return WGF_OK;
+}
+
+static wgf_status plan_job(job *j, wgf_error *error) {
+    cli_target target;
+    WGF_TRY(cli_find_target(j->arguments, &target, error));
+    wgf_device_info info = cli_target_info(&target);
+    begin(j, &info, LAB_CHECK);
+    lab_rehearsal rehearsal = {
+        .lowering = {.caps = info.caps, .templates = jinja_environment_create(wgf_load_shader, NULL)},
+        .rows = &target.rows,
+        .guarded = j->purpose == LAB_CHECK};
+    wgf_status status = rehearsal.lowering.templates ? WGF_OK : wgf_fail_memory(error);
+    for (size_t i = 0; i < j->cases.count && status == WGF_OK; i++)
+        status = plan_case(j, &rehearsal, &j->cases.items[i], error);
+    jinja_environment_release(rehearsal.lowering.templates);
+    wgf_text_free(&rehearsal.explanation);
+    wgf_rows_free(&target.rows);
+    return cli_report_end(&j->report, status, error);
 }
 
 // ---- Running
@@ -162,7 +219,7 @@ static wgf_status run_group(job *j, size_t *next, wgf_error *error) {
     wgf_status status = WGF_OK;
     for (uint64_t bytes = 0; *next < j->cases.count && count < GROUP_TRIALS && bytes < GROUP_BYTES; count++) {
         if (lab_model_kind_of(j->cases.items[*next].op)) break;
-        trials[count] = create_trial(j, &j->cases.items[(*next)++], &j->cases.arena);
+        trials[count] = create_trial(j, &j->cases.items[(*next)++]);
         if (!trials[count]) {
             status = wgf_fail_memory(error);
             break;
@@ -181,11 +238,9 @@ static wgf_status run_group(job *j, size_t *next, wgf_error *error) {
 static wgf_status run_job(job *j, wgf_error *error) {
     WGF_TRY(read_choices(j, error));
     WGF_TRY(cli_gather_cases(j->arguments, j->purpose == LAB_CHECK ? "test.json" : "bench.json", &j->cases, error));
+    if (cli_value(j->arguments, "profile")) return plan_job(j, error);
     WGF_TRY(cli_open_device(j->arguments, &j->context, error));
-    size_t name_width = strlen("case");
-    for (const lab_case *source = j->cases.items; source < j->cases.items + j->cases.count; source++)
-        name_width = wgf_max(name_width, cli_label_length(j->purpose, source->op, source->name));
-    cli_report_begin(&j->report, j->arguments, j->context, j->purpose, name_width);
+    begin(j, wgf_context_info(j->context), j->purpose);
     wgf_status status = WGF_OK;
     for (size_t next = 0; next < j->cases.count && status == WGF_OK;)
         status = run_group(j, &next, error);

@@ -3,15 +3,11 @@
 #include "cache.h"
 #include "device.h"
 #include "formats/file.h"
-#include "formats/output.h"
+#include "lab/files/tuning_file.h"
 #include "lab/stage.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 // ---- Reading
@@ -38,18 +34,13 @@ wgf_status cli_tuning_path(const cli_arguments *arguments, char path[PATH_MAX], 
     return cli_cache_path("tuning.txt", path, error);
 }
 
-// The limit is for the bytes on disk, which may be UTF-32.
-static wgf_status read_file(const char *path, wgf_text *text, wgf_error *error) {
-    return wgf_file_read_text(path, 4 * (size_t)WGF_MAX_TUNING_BYTES, text, error);
-}
-
 // Leaves `text` empty if no file is wanted, or if the one in the cache is absent or unreadable.
 static void read_wanted_file(const cli_arguments *arguments, char path[PATH_MAX], wgf_text *text) {
     wgf_error error;
     path[0] = '\0';
     if (!wants_file(arguments) || cli_tuning_path(arguments, path, &error) != WGF_OK) return;
     if (!wanted_tuning(arguments) && access(path, F_OK) != 0) return;
-    if (read_file(path, text, &error) == WGF_OK) return;
+    if (lab_tuning_read(path, text, &error) == WGF_OK) return;
     cli_message("warning: %s; going on without it", error.message);
     wgf_text_free(text);
 }
@@ -67,53 +58,10 @@ wgf_status cli_load_tuning(const cli_arguments *arguments, wgf_context *context,
 
 // ---- Saving
 
-// The folder is locked, since the file is replaced. Where it cannot be, the write is still atomic.
-static int lock_folder(const char *path) {
-    char folder[PATH_MAX];
-    if (!realpath(path, folder)) snprintf(folder, sizeof folder, "%s", path);
-    char *slash = strrchr(folder, '/');
-    if (slash) slash[1] = '\0';
-    int descriptor = open(slash ? folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    while (descriptor >= 0 && flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
-    }
-    return descriptor;
-}
-
-// `error` comes with the reason.
-static wgf_status set_aside(const char *path, wgf_error *error) {
-    char kept[PATH_MAX];
-    unsigned number = 0;
-    do {
-        WGF_TRY(wgf_path(kept, error, "%s.kept-%u", path, ++number));
-    } while (access(kept, F_OK) == 0);
-    if (rename(path, kept) != 0) return wgf_fail(error, WGF_FAILED, "%s: cannot be moved: %s", path, strerror(errno));
-    cli_message("warning: %s; it is now %s", error->message, kept);
-    return WGF_OK;
-}
-
-static wgf_status merge_into(const char *path, const wgf_adapter *adapter, wgf_span found, wgf_text *text,
-                             wgf_error *error) {
-    if (wgf_is_file(path)) {
-        wgf_status status = read_file(path, text, error);
-        if (status == WGF_OK) status = wgf_blame(path, wgf_tuning_merge(text, found, adapter, error), error);
-        if (status == WGF_OK || status == WGF_OUT_OF_MEMORY) return status;
-        WGF_TRY(set_aside(path, error));
-        wgf_text_free(text);
-    }
-    return wgf_tuning_merge(text, found, adapter, error);
-}
-
 wgf_status cli_save_tuning(const char *path, const wgf_adapter *adapter, const wgf_text *found, wgf_error *error) {
-    char parents[PATH_MAX];
-    if (!*path) return wgf_fail(error, WGF_INVALID, "the path of the tuning file is empty");
-    WGF_TRY(wgf_path(parents, error, "%s", path));
-    WGF_TRY(wgf_make_parents(parents, error));
-    int lock = lock_folder(path);
-    wgf_text text = {0};
-    wgf_status status = merge_into(path, adapter, wgf_span_of(found->data, found->length), &text, error);
-    if (status == WGF_OK) status = wgf_file_write(path, text.data, text.length, error);
-    wgf_text_free(&text);
-    if (lock >= 0) close(lock);
+    wgf_error warning = {0};
+    wgf_status status = lab_tuning_save(path, adapter, wgf_span_of(found->data, found->length), &warning, error);
+    if (warning.status != WGF_OK) cli_message("warning: %s", warning.message);
     return status;
 }
 
@@ -127,6 +75,10 @@ static wgf_status describe_live_device(const cli_arguments *arguments, wgf_profi
     wgf_profile_recognise(info->adapter, profile->name);
     wgf_context_release(context);
     return WGF_OK;
+}
+
+wgf_device_info cli_target_info(const cli_target *target) {
+    return (wgf_device_info){"no runtime", "", &target->profile.caps, &target->profile.adapter, 0, 1};
 }
 
 wgf_status cli_find_target(const cli_arguments *arguments, cli_target *target, wgf_error *error) {

@@ -24,6 +24,9 @@ typedef struct cli_target {
     wgf_rows rows;
 } cli_target;
 
+// As wgf_context_info would tell of it, with the runtime "no runtime". It points into the target.
+wgf_device_info cli_target_info(const cli_target *target);
+
 // The profile that --profile names, with no runtime loaded; or else the live device, which is opened and released.
 // Either way --without, --limits, --checks, --binding-limit and --tuning apply. Free the rows after success only.
 wgf_status cli_find_target(const cli_arguments *arguments, cli_target *target, wgf_error *error);

@@ -109,6 +109,17 @@ def driver(run_built):
 
 
 @pytest.fixture(scope="session")
+def plan(driver):
+    """plan(problems, device, ...) plans for a device that is only described: see tests/drivers/plan.c."""
+
+    def plan(problems, device, **settings):
+        requests = [{**problem, "device": device, **settings} for problem in problems]
+        return json.loads(driver("plan", input=json.dumps(requests)).stdout)
+
+    return plan
+
+
+@pytest.fixture(scope="session")
 def torch_python():
     """torch_python(SCRIPT, *args, ...) runs a Python that has PyTorch and transformers, likewise. Mark the test `full`.
 

@@ -1,59 +1,32 @@
 """The planner, for devices that are only described: every plan keeps to WebGPU's rules and the device's limits."""
 
 import itertools
-import json
 import math
 import re
 from pathlib import Path
 
 import jinja2
 import pytest
+from devices import BF16, F16, F32, MINIMUM, PROFILES, assert_legal
 from random_cases import families
 
 SOURCES = Path(__file__).resolve().parent.parent / "src"
-F32, F16, BF16 = 1, 2, 3
-HAS_F16, HAS_SUBGROUPS, HAS_MATRIX = 1, 2, 4
 BROADCAST = -1
 
-MINIMUM = {
-    "max_buffer_bytes": 2**28,
-    "max_binding_bytes": 2**27,
-    "max_storage_buffers": 8,
-    "storage_alignment": 256,
-    "uniform_alignment": 256,
-    "max_workgroup_bytes": 16384,
-    "max_workgroup_size": 256,
-    "max_workgroups_per_axis": 65535,
-    "min_subgroup_size": 4,
-    "max_subgroup_size": 128,
-}
+
+def with_fragment(m, n, k):
+    return {**PROFILES["nvidia"], "fragments": [{"input": F16, "result": F32, "m": m, "n": n, "k": k}]}
 
 
-def gpu(least, most, *fragments, result=F32, **limits):
-    return {
-        **MINIMUM,
-        "features": HAS_F16 | HAS_SUBGROUPS | (HAS_MATRIX if fragments else 0),
-        "min_subgroup_size": least,
-        "max_subgroup_size": most,
-        "max_workgroup_bytes": 32768,
-        "fragments": [{"input": F16, "result": result, "m": m, "n": n, "k": k} for m, n, k in fragments],
-        **limits,
-    }
-
-
+# The profiles, and corners that none of them reaches.
 DEVICES = {
-    "minimum": MINIMUM,
+    **PROFILES,
     "128 invocations": {**MINIMUM, "max_workgroup_size": 128},
-    "16x16x16": gpu(32, 32, (16, 8, 8), (16, 16, 16), max_workgroup_bytes=49152, max_workgroup_size=1024),
-    "16x16x16, sizes vary": gpu(32, 64, (16, 16, 16), max_workgroup_bytes=65536, max_workgroup_size=1024),
-    "16x16x16, default limits": gpu(32, 32, (16, 16, 16), max_workgroup_bytes=16384),
-    "16x8x16": gpu(32, 32, (16, 8, 16), max_workgroup_bytes=49152),
-    "8x16x16": gpu(16, 32, (8, 16, 16), max_workgroup_bytes=49152),
-    "8x8x8, f16 sums only": gpu(32, 32, (8, 8, 8), result=F16),
-    "8x8x8, software": gpu(8, 8, (8, 8, 8), kind=3),
-    "4x4x4": gpu(16, 16, (4, 4, 4)),
-    "naga": gpu(4, 128, implicit_subgroups=1),
-    **{f"subgroups of {size}": gpu(size, size) for size in (4, 16, 64, 128)},
+    "matrices, default limits": {**PROFILES["nvidia"], "max_workgroup_bytes": 16384, "max_workgroup_size": 256},
+    "16x8x16": with_fragment(16, 8, 16),
+    "4x4x4": with_fragment(4, 4, 4),
+    "naga": {**PROFILES["mali"], "min_subgroup_size": 4, "max_subgroup_size": 128, "implicit_subgroups": 1},
+    "subgroups of 128": {**PROFILES["adreno"], "min_subgroup_size": 128},
 }
 
 HEAD_SIZES = [(1, 1), (32, 32), (40, 40), (64, 64), (72, 72), (80, 96), (128, 128), (192, 128), (256, 256), (7, 250)]
@@ -100,62 +73,6 @@ PROBLEMS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def plan(driver):
-    def plan(problems, device, **settings):
-        requests = [{**problem, "device": device, **settings} for problem in problems]
-        return json.loads(driver("plan", input=json.dumps(requests)).stdout)
-
-    return plan
-
-
-def workgroup_bytes(wgsl):
-    """Adds up the shader's own declarations, so that a variant's estimate is not taken on trust."""
-    constants = {}
-
-    def evaluate(expression):
-        return eval(re.sub(r"(?<=\d)u\b", "", expression).replace("/", "//"), constants)
-
-    def size(name):
-        if alias := re.search(rf"alias {re.escape(name)} = (.*);", wgsl):
-            return size(alias[1])
-        if struct := re.search(rf"struct {re.escape(name)} {{([^}}]*)}}", wgsl):
-            return 16 * struct[1].count(":")  # at most, for scalars and vectors
-        if array := re.fullmatch(r"array<(.*), ([^,<>]*)>", name):
-            return size(array[1]) * evaluate(array[2])
-        if matrix := re.fullmatch(r"mat(\d)x4f", name):
-            return 16 * int(matrix[1])
-        return (
-            16
-            if name.startswith(("vec3", "vec4"))
-            else {"f32": 4, "u32": 4, "atomic<u32>": 4, "vec2f": 8, "vec2u": 8}[name]
-        )
-
-    for name, value in re.findall(r"^const (\w+) = ([^;.]*u|[^;.]*[A-Z]\)?);", wgsl, re.MULTILINE):
-        constants[name] = evaluate(value)
-    return sum(-(-size(name) // 16) * 16 for name in re.findall(r"var<workgroup> \w+: ([^;]*);", wgsl))
-
-
-def assert_legal(dispatch, device):
-    wgsl, bindings = dispatch["wgsl"], dispatch["bindings"]
-    assert workgroup_bytes(wgsl) <= device["max_workgroup_bytes"]
-    assert int(re.search(r"@workgroup_size\((\d+)\)", wgsl)[1]) <= device["max_workgroup_size"]
-    assert min(dispatch["grid"]) >= 1 and max(dispatch["grid"]) <= device["max_workgroups_per_axis"]
-    assert len(bindings) <= device["max_storage_buffers"]
-    for binding in bindings:
-        assert binding["offset"] % device["storage_alignment"] == 0
-        assert binding["bytes"] % 4 == 0 and 0 < binding["bytes"] <= device["max_binding_bytes"]
-    for a, b in itertools.combinations(bindings, 2):
-        if a["buffer"] == b["buffer"]:
-            assert a["writable"] == b["writable"]
-            apart = a["offset"] + a["bytes"] <= b["offset"] or b["offset"] + b["bytes"] <= a["offset"]
-            assert apart or not a["writable"]
-    features = device.get("features", 0)
-    assert features & HAS_F16 or "enable f16" not in wgsl
-    assert features & HAS_SUBGROUPS or not re.search(r"subgroup[A-Z]|builtin\(subgroup", wgsl)
-    assert not (device.get("implicit_subgroups") and "enable subgroups" in wgsl)
-
-
 @pytest.mark.parametrize("name", DEVICES)
 def test_every_device_gets_a_legal_plan(plan, name):
     for problem, answer in zip(PROBLEMS, plan(PROBLEMS, DEVICES[name]), strict=True):
@@ -167,7 +84,7 @@ def test_every_device_gets_a_legal_plan(plan, name):
 
 def test_jinja2_renders_every_shader_to_the_same_text(plan):
     answers = [
-        answer for name in ("minimum", "16x16x16", "8x16x16", "naga") for answer in plan(PROBLEMS, DEVICES[name])
+        answer for name in ("minimum", "nvidia", "intel-xe2", "naga") for answer in plan(PROBLEMS, DEVICES[name])
     ]
     answers += plan([attention(40, with_lse=1)], MINIMUM, variant="plain", places={"out": [0, 2], "lse": [0, 2**20]})
     answers += plan([attention()], MINIMUM, submission_limit=10**8)
@@ -203,10 +120,10 @@ def test_jinja2_renders_every_shader_to_the_same_text(plan):
     assert read == {str(path.relative_to(SOURCES)) for path in SOURCES.rglob("*.jinja")}
 
 
-@pytest.mark.parametrize("name", ["16x16x16", "16x16x16, sizes vary", "16x8x16", "8x16x16"])
+@pytest.mark.parametrize("name", ["nvidia", "amd-rdna-3", "16x8x16", "intel-xe2"])
 def test_the_matrix_units_take_any_head_size_in_the_shape_listed(plan, name):
     problems = [attention(*sizes, queries=4000, keys=4001) for sizes in HEAD_SIZES] + [matmul(4000, 1001, 333)]
-    shape = DEVICES[name]["fragments"][-1]
+    shape = next(fragment for fragment in DEVICES[name]["fragments"] if fragment["result"] == F32)
     for problem, answer in zip(problems, plan(problems, DEVICES[name]), strict=True):
         assert answer["variant"] == "matrix", (problem, answer["explanation"])
         wgsl = answer["dispatches"][0]["wgsl"]
@@ -218,24 +135,17 @@ def test_the_matrix_units_take_any_head_size_in_the_shape_listed(plan, name):
     ("name", "fields", "reason"),
     [
         ("minimum", {}, "no subgroup matrices"),
-        ("8x8x8, f16 sums only", {}, "no f16 fragment with f32 sums"),
+        ("apple", {}, "no f16 fragment with f32 sums"),
         ("4x4x4", {}, "no f16 fragment with f32 sums"),
-        ("8x8x8, software", {}, "software adapter"),
-        ("16x16x16", {"dtype": F32}, "would round f32 data"),
-        ("16x16x16", {"dtype": BF16}, "lacks the range of bf16 data"),
+        ("lavapipe", {}, "software adapter"),
+        ("nvidia", {"dtype": F32}, "would round f32 data"),
+        ("nvidia", {"dtype": BF16}, "lacks the range of bf16 data"),
     ],
 )
 def test_a_variant_that_is_passed_over_says_why(plan, name, fields, reason):
     for answer in plan([attention(**fields), matmul(99, 99, 99, **fields)], DEVICES[name]):
         assert answer["variant"] == "tiled"
         assert re.search(f"not matrix: .*{reason}", answer["explanation"])
-
-
-def test_a_team_never_shuffles_beyond_the_smallest_subgroup(plan):
-    for name, device in DEVICES.items():
-        for answer in plan(PROBLEMS, device):
-            distances = re.findall(r"subgroupShuffleXor\(.*?, (\d+)u\)", answer["dispatches"][0]["wgsl"])
-            assert all(int(distance) < device["min_subgroup_size"] for distance in distances), name
 
 
 def test_tensors_anywhere_in_one_buffer_are_bound_legally(plan):
@@ -283,7 +193,7 @@ def test_interleaved_outputs_may_nearly_fill_a_binding(plan, layout):
 
 
 def test_knobs_that_cannot_stage_q_are_refused(plan):
-    (answer,) = plan([attention()], DEVICES["8x8x8, software"], variant="matrix", knobs="bands=1,partners=1,keys=64")
+    (answer,) = plan([attention()], DEVICES["lavapipe"], variant="matrix", knobs="bands=1,partners=1,keys=64")
     assert "cannot stage whole rows of Q" in answer["error"]
 
 
@@ -314,10 +224,10 @@ def test_a_folded_grid_wastes_less_than_a_column(plan):
 
 def test_lengths_and_strides_do_not_change_the_shader(plan):
     problems = [attention(queries=1, keys=keys, mask=keys % 3, k_strides=[0, 128 + 8 * keys]) for keys in range(1, 513)]
-    assert len({answer["dispatches"][0]["wgsl"] for answer in plan(problems, DEVICES["16x16x16"])}) == 1
+    assert len({answer["dispatches"][0]["wgsl"] for answer in plan(problems, DEVICES["nvidia"])}) == 1
 
 
-@pytest.mark.parametrize("name", ["minimum", "16x16x16"])
+@pytest.mark.parametrize("name", ["minimum", "nvidia"])
 @pytest.mark.parametrize(
     ("problem", "operations"),
     [

@@ -66,6 +66,12 @@ enum {
     WGF_FEATURE_TIMESTAMPS = 16,
 };
 
+// Where compiled pipelines persist between runs, as values under keys. `load` returns a value's size, or 0 if it has
+// none, and copies the value if it fits in `room`. Only Dawn calls them: from any thread, several at once, and even
+// after wgf_context_release if a compilation was under way. A damaged value can crash a driver, so keep a checksum.
+typedef size_t (*wgf_load_pipeline)(const void *key, size_t key_size, void *value, size_t room, void *user);
+typedef void (*wgf_store_pipeline)(const void *key, size_t key_size, const void *value, size_t size, void *user);
+
 typedef struct wgf_open_options {
     uint32_t size;
     uint32_t without;        // WGF_FEATURE_ bits to leave off
@@ -74,6 +80,10 @@ typedef struct wgf_open_options {
     const char *runtime;     // "dawn", "wgpu" or a library's path. NULL: $WGFLASH_RUNTIME, else Dawn, else wgpu-native
     const char *device;      // an adapter's number or part of its name. NULL: the fastest kind present
     uint64_t binding_limit;  // plan as if a binding held at most this many bytes, to test splitting. 0: no such limit
+    wgf_load_pipeline load_pipeline; // NULL: none persist, but for those that the GPU's driver keeps by itself
+    wgf_store_pipeline store_pipeline;
+    void *pipeline_user;
+    void *reserved; // NULL. It keeps the struct free of padding where pointers have 32 bits
 } wgf_open_options;
 
 #define WGF_OPEN(...) (&(wgf_open_options){.size = sizeof(wgf_open_options), __VA_ARGS__})

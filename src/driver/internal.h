@@ -53,6 +53,10 @@ wgf_status wgf_driver_create(wgf_driver **driver, wgf_error *error);
 void wgf_driver_unreference(wgf_driver *driver);
 void wgf_driver_lose(wgf_driver *driver, const char *message);
 
+// ---- pipeline_cache.c
+
+wgf_dawn_cache wgf_dawn_cache_for(const wgf_open_options *options);
+
 // ---- event.c
 
 // NULL if out of memory.

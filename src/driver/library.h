@@ -32,6 +32,7 @@
 // clang-format on
 
 enum {
+    WGF_DAWN_STYPE_CACHE = 0x00050007,
     WGF_DAWN_STYPE_TOGGLES = 0x0005000A,
     WGF_DAWN_STYPE_FRAGMENTS = 0x0005003B,
     WGF_DAWN_FEATURE_MATRIX = 0x00050034,
@@ -46,6 +47,22 @@ typedef struct wgf_dawn_toggles {
     size_t disabled_count;
     const char *const *disabled;
 } wgf_dawn_toggles;
+
+typedef struct wgf_dawn_cache {
+    WGPUChainedStruct chain;
+    WGPUStringView isolation_key;
+    struct {
+        WGPUChainedStruct *next;
+        size_t (*callback)(size_t key_size, const uint8_t *key, size_t room, uint8_t *value, void *first, void *second);
+        void *first, *second;
+    } load;
+    struct {
+        WGPUChainedStruct *next;
+        void (*callback)(size_t key_size, const uint8_t *key, size_t size, const uint8_t *value, void *first,
+                         void *second);
+        void *first, *second;
+    } store;
+} wgf_dawn_cache;
 
 // Each of `count` records opens with five words: input type, result type, M, N, K. Later builds append two more.
 struct wgf_dawn_fragments {

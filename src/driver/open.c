@@ -150,6 +150,8 @@ static void request_device(wgf_driver *driver) {
     if (!opening->options.default_limits) webgpu->AdapterGetLimits(adapter, &limits);
     if (opening->options.without & WGF_FEATURE_IMMEDIATES) limits.maxImmediateSize = 0;
     wgf_dawn_toggles toggles = dawn_toggles(opening->options.checks);
+    wgf_dawn_cache cache = wgf_dawn_cache_for(&opening->options);
+    if (cache.load.callback || cache.store.callback) toggles.chain.next = &cache.chain;
     WGPUDeviceDescriptor descriptor = {
         .nextInChain = webgpu->is_wgpu ? NULL : &toggles.chain,
         .requiredFeatureCount = wgf_list_features(webgpu, adapter, opening->options.without, features),

@@ -106,7 +106,10 @@ static wgf_status read_profile(const wgf_section *section, wgf_profile *profile,
                         (int)(line.whole.end - line.whole.start), line.whole.start);
     }
     memcpy(profile->name, section->name, sizeof profile->name);
-    if (!profile->adapter.name[0]) snprintf(profile->adapter.name, sizeof profile->adapter.name, "%s", section->name);
+    // The adapter is named after the profile, and still meets any condition on its name.
+    wgf_adapter example = profile->adapter;
+    snprintf(profile->adapter.name, sizeof example.name, example.name[0] ? "%s (%.60s)" : "%s", section->name,
+             example.name);
     profile->adapter.kind = profile->caps.kind;
     return WGF_OK;
 }

@@ -1,7 +1,10 @@
 // Plans problems for devices that are only described, with no GPU. Reads a JSON list of requests on standard input,
 // and writes a list of answers: the choice or the refusal, and each dispatch with what it was rendered from.
+// A request's device is its capabilities or a profile's name; its problem is a desc, or a whole file of cases.
+#include "lab/files/case_file.h"
+#include "lab/rehearsal.h"
 #include "ops/registry.h"
-#include "planner/lower.h"
+#include "planner/profile.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -74,8 +77,7 @@ static json_t *to_json(jinja_value value) {
     return items;
 }
 
-static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_error *error) {
-    (void)error;
+static json_t *describe_bindings(const wgf_dispatch *dispatch) {
     json_t *bindings = json_array();
     for (uint32_t i = 0; i < dispatch->bindings.count; i++) {
         const wgf_binding *b = &dispatch->bindings.items[i];
@@ -84,6 +86,12 @@ static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_err
                                                   (json_int_t)b->start.offset, "bytes", (json_int_t)b->bytes,
                                                   "writable", b->writable));
     }
+    return bindings;
+}
+
+static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_error *error) {
+    (void)error;
+    json_t *bindings = describe_bindings(dispatch);
     const uint32_t *words = dispatch->uniforms + dispatch->grid_word;
     json_t *range = dispatch->is_sliced ? json_pack("[ii]", words[2], words[3]) : json_pack("[ii]", 0, words[1]);
     json_array_append_new(dispatches,
@@ -94,9 +102,40 @@ static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_err
     return WGF_OK;
 }
 
-static wgf_status plan(const json_t *request, jinja_environment *templates, json_t *answer, wgf_error *error) {
+// Many cases share a shader, so the answer's "dispatches" is {wgsl: [dispatch]}.
+static wgf_status record_by_shader(const wgf_dispatch *dispatch, void *shaders, wgf_error *error) {
+    (void)error;
+    if (!json_object_get(shaders, dispatch->wgsl.data)) json_object_set_new(shaders, dispatch->wgsl.data, json_array());
+    json_array_append_new(
+        json_object_get(shaders, dispatch->wgsl.data),
+        json_pack("{s[ii] so}", "grid", dispatch->grid[0], dispatch->grid[1], "bindings", describe_bindings(dispatch)));
+    return WGF_OK;
+}
+
+static wgf_status plan_cases(const json_t *request, wgf_lowering lowering, const wgf_rows *rows, json_t *answer,
+                             wgf_error *error) {
+    lab_cases cases = {0};
+    wgf_status status = lab_cases_read(&cases, json_object_get(request, "cases"), "cases", error);
+    lab_rehearsal rehearsal = {.lowering = lowering, .rows = rows, .guarded = number(request, "guarded")};
+    rehearsal.lowering.emit = record_by_shader;
+    rehearsal.lowering.user = json_object();
+    json_t *refusals = json_object();
+    json_object_set_new(answer, "dispatches", rehearsal.lowering.user);
+    json_object_set_new(answer, "refusals", refusals);
+    for (size_t i = 0; i < cases.count && status == WGF_OK; i++) {
+        lab_case *source = &cases.items[i];
+        if (!source->op) source->op = json_string_value(json_object_get(request, "op"));
+        if (lab_rehearse(&rehearsal, source, source->choice, error) != WGF_OK)
+            json_object_set_new(refusals, source->name, json_string(error->message));
+    }
+    wgf_text_free(&rehearsal.explanation);
+    lab_cases_free(&cases);
+    return status;
+}
+
+static wgf_status plan_desc(const json_t *request, wgf_lowering lowering, const wgf_rows *rows, json_t *answer,
+                            wgf_error *error) {
     const wgf_op *op = wgf_op_by_name(json_string_value(json_object_get(request, "op")));
-    wgf_caps caps = read_caps(json_object_get(request, "device"));
     wgf_forced forced = {json_string_value(json_object_get(request, "variant")),
                          json_string_value(json_object_get(request, "knobs"))};
     uint64_t desc[128] = {0};
@@ -106,11 +145,11 @@ static wgf_status plan(const json_t *request, jinja_environment *templates, json
 
     wgf_choice choice;
     wgf_text explanation = {0};
-    wgf_status status = wgf_select(&problem, &caps, forced, &choice, &explanation, error);
+    wgf_status status = wgf_select_tuned(&problem, lowering.caps, rows, forced, &choice, &explanation, error);
     if (status == WGF_OK) {
         wgf_place views[WGF_MAX_SLOTS] = {0};
         read_places(&problem, json_object_get(request, "places"), views);
-        wgf_lowering lowering = {&caps, templates, number(request, "submission_limit"), record, json_array(), {0}};
+        lowering.user = json_array();
         json_object_set_new(answer, "variant", json_string(choice.variant->name));
         json_object_set_new(answer, "explanation", json_string(explanation.data));
         json_object_set_new(answer, "dispatches", lowering.user);
@@ -118,6 +157,32 @@ static wgf_status plan(const json_t *request, jinja_environment *templates, json
     }
     wgf_text_free(&explanation);
     wgf_problem_free(&problem);
+    return status;
+}
+
+// A profile follows the request's "tuning" if there is one, and its own rows if not.
+static wgf_status read_device(const json_t *request, wgf_profile *profile, wgf_rows *rows, wgf_error *error) {
+    const json_t *device = json_object_get(request, "device"), *tuning = json_object_get(request, "tuning");
+    if (!json_is_string(device)) {
+        profile->caps = read_caps(device);
+        return WGF_OK;
+    }
+    WGF_TRY(wgf_profile_find(json_string_value(device), profile, error));
+    wgf_profile_restrict(&profile->caps,
+                         WGF_OPEN(.without = number(request, "without"), .checks = number(request, "checks"),
+                                  .default_limits = number(request, "default_limits")));
+    if (!tuning) return wgf_rows_add_shipped(rows, &profile->adapter, error);
+    return wgf_rows_add(rows, &profile->adapter, json_string_value(tuning), json_string_length(tuning), error);
+}
+
+static wgf_status plan(const json_t *request, jinja_environment *templates, json_t *answer, wgf_error *error) {
+    wgf_profile profile;
+    wgf_rows rows = {0};
+    wgf_status status = read_device(request, &profile, &rows, error);
+    wgf_lowering lowering = {&profile.caps, templates, number(request, "submission_limit"), record, NULL, {0}};
+    if (status == WGF_OK)
+        status = (json_object_get(request, "cases") ? plan_cases : plan_desc)(request, lowering, &rows, answer, error);
+    wgf_rows_free(&rows);
     return status;
 }
 
