@@ -52,6 +52,11 @@ extern const cli_choice cli_model_dtypes[];
 wgf_status cli_choose(const cli_arguments *arguments, const char *name, const cli_choice *choices, uint32_t *value,
                       wgf_error *error);
 
+// Applies generate's options on how to run a model, for one prompt or for several.
+struct wgf_decoder_config;
+wgf_status cli_configure_decoder(const cli_arguments *arguments, bool has_several, struct wgf_decoder_config *config,
+                                 wgf_error *error);
+
 // Opens the device that the GPU options ask for, and applies --variant and --set to each operator that has such a
 // variant or knobs. With no runtime or no adapter the status is WGF_FAILED. Release the context after success only.
 wgf_status cli_open_context(const cli_arguments *arguments, wgf_context **context, wgf_error *error);

@@ -76,15 +76,19 @@ static wgf_status read_running(const cli_arguments *arguments, wgf_decoder_confi
 
 // ---- The model
 
-static wgf_status open_model(const cli_arguments *arguments, cli_generation *job, wgf_error *error) {
-    WGF_TRY(wgf_language_model_open(cli_operand(arguments, 0), cli_value(arguments, "chat"), &job->model, error));
-    wgf_decoder_config *config = &job->model.config;
+wgf_status cli_configure_decoder(const cli_arguments *arguments, bool has_several, wgf_decoder_config *config,
+                                 wgf_error *error) {
     config->context_length = (uint32_t)wgf_min(config->max_positions, DEFAULT_CONTEXT);
-    if (!job->prompts_file) config->max_sequences = config->cache_tokens = 1; // one context is all that it can use
+    if (!has_several) config->max_sequences = config->cache_tokens = 1; // one context is all that it can use
     WGF_TRY(read_running(arguments, config, error));
     if (config->context_length <= config->max_positions) return WGF_OK;
     return wgf_fail(error, WGF_INVALID, "--context is %" PRIu32 ", but the model has %" PRIu32 " positions",
                     config->context_length, config->max_positions);
+}
+
+static wgf_status open_model(const cli_arguments *arguments, cli_generation *job, wgf_error *error) {
+    WGF_TRY(wgf_language_model_open(cli_operand(arguments, 0), cli_value(arguments, "chat"), &job->model, error));
+    return cli_configure_decoder(arguments, job->prompts_file != NULL, &job->model.config, error);
 }
 
 static wgf_status load_decoder(cli_generation *job, wgf_error *error) {

@@ -6,6 +6,7 @@
 #include "formats/file.h"
 #include "lab/op.h"
 #include "lab/stage.h"
+#include "print.h"
 #include "signals.h"
 
 #include <time.h>
@@ -114,7 +115,9 @@ static wgf_status run(const cli_arguments *arguments, wgf_error *error) {
     wgf_status status = run_job(&job, &knobs, error);
     wgf_context_release(job.context);
     lab_cases_free(&job.cases);
+    lab_model_cases_free(&job.model_cases);
     wgf_text_free(&knobs);
+    if (status != WGF_OK) cli_make_printable(error);
     if (status == WGF_OK) cli_obey_signal();
     return status;
 }
@@ -125,6 +128,14 @@ static const cli_option options[] = {
     {"list", NULL, "print the candidates, and why other settings were dropped; time nothing"},
     {"exhaustive", NULL, "time every candidate"},
     CLI_CASE_OPTIONS,
+    {"model", "MODEL", "tune the shapes of an encoder's or a decoder's folder or Hugging Face name"},
+    {"dtype", "f16|f32", "with --model: as for embed and generate, as are the next five (default: f16)"},
+    {"batch-tokens", "N", "the most tokens in one batch or step"},
+    {"weights", "q8_0|q4_0", "a decoder's quantized weights"},
+    {"kv", "fp8", "its cache in 8 bits"},
+    {"context", "N", "the most tokens of a prompt and its reply"},
+    {"cache-tokens", "N", "the cache's room"},
+    {"sequences", "N", "tune for so many prompts at once (default: one, as generate --prompt runs)"},
     {0},
 };
 

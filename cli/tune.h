@@ -3,6 +3,7 @@
 #define WGF_CLI_TUNE_H
 
 #include "lab/files/case_file.h"
+#include "lab/tune/model_cases.h"
 #include "lab/tune/tuner.h"
 #include "tuning.h"
 
@@ -10,6 +11,9 @@ typedef struct cli_tune_job {
     const cli_arguments *arguments;
     bool json;
     lab_choice forced;
+    wgf_encoder_config encoder; // with --model, one of these two has a size
+    wgf_decoder_config decoder;
+    lab_model_cases model_cases;
     lab_cases cases;
     double *weights; // by case
     wgf_context *context;
@@ -30,6 +34,14 @@ wgf_status cli_tune_gather(cli_tune_job *job, wgf_error *error);
 
 // Keeps those worth tuning on such a device, in the order in which to tune them, and gives them their weights.
 wgf_status cli_tune_select(cli_tune_job *job, const wgf_caps *caps, wgf_error *error);
+
+// ---- tune_model.c
+
+// Reads the config of --model, if it is given, and the options that go with it.
+wgf_status cli_tune_read_model(cli_tune_job *job, wgf_error *error);
+
+// Fills in job->model_cases.
+wgf_status cli_tune_visit_model(cli_tune_job *job, const wgf_caps *caps, wgf_error *error);
 
 // ---- tune_report.c
 

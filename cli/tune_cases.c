@@ -1,14 +1,18 @@
 // Which cases `wgflash tune` takes, and how it shares its budget among them.
+#include "base/array.h"
 #include "cases.h"
 #include "lab/models/bench.h"
 #include "lab/op.h"
 #include "lab/tune/track.h"
 #include "tune.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 wgf_status cli_tune_gather(cli_tune_job *job, wgf_error *error) {
+    WGF_TRY(cli_tune_read_model(job, error));
+    if (cli_value(job->arguments, "model")) return WGF_OK;
     for (size_t i = 0; i < cli_operand_count(job->arguments); i++) {
         const char *operand = cli_operand(job->arguments, i);
         if (lab_model_kind_of(operand))
@@ -50,49 +54,74 @@ static int heaviest_first(const void *a, const void *b) {
     return left->number < right->number ? -1 : 1;
 }
 
-// A search needs time in step with its knobs. The key stays NULL for a case that cannot be tuned.
-static void weigh(ranked *item, const wgf_caps *caps, wgf_arena *arena) {
+// Unless it has a weight already, that is in step with its knobs. A case that cannot be tuned gets no key.
+static ranked rank(const lab_case *source, double weight, size_t number, const wgf_caps *caps, wgf_arena *arena) {
+    ranked item = {*source, weight, number, NULL};
     lab_call call;
     wgf_error ignored;
-    if (lab_tunable_call_init(&call, &item->source, &ignored) == WGF_OK) {
-        for (const wgf_knob *knob = call.problem.op->variants[0]->knobs; knob->name; knob++)
-            item->weight++;
+    if (lab_tunable_call_init(&call, source, &ignored) == WGF_OK) {
+        for (const wgf_knob *knob = call.problem.op->variants[0]->knobs; weight == 0 && knob->name; knob++)
+            item.weight++;
         wgf_text key = {0};
         wgf_row_write_key(&key, &call.problem, caps);
-        item->key = wgf_arena_copy(arena, wgf_text_string(&key), key.length);
+        item.key = wgf_arena_copy(arena, wgf_text_string(&key), key.length);
         wgf_text_free(&key);
     }
     lab_call_free(&call);
+    return item;
 }
 
-static void skip_shared_rows(ranked *items, size_t count, wgf_arena *arena) {
-    for (ranked *item = items; item < items + count; item++) {
-        for (const ranked *earlier = items; earlier < item && item->key && !item->source.skip; earlier++) {
-            if (!earlier->key || strcmp(earlier->key, item->key) != 0) continue;
-            wgf_text why = {0};
-            wgf_text_printf(&why, "it shares a row with %s", earlier->source.name);
-            item->source.skip = wgf_arena_copy(arena, wgf_text_string(&why), why.length);
-            item->weight = 1;
-            wgf_text_free(&why);
+// The first of the items that has the same row as `item`, which may be that one itself.
+static ranked *first_of_row(ranked *items, ranked *item) {
+    while (items < item && !(items->key && item->key && strcmp(items->key, item->key) == 0))
+        items++;
+    return items;
+}
+
+static size_t rank_operands(const cli_tune_job *job, const wgf_caps *caps, wgf_arena *arena, ranked *items) {
+    bool takes_all = cli_value(job->arguments, "exhaustive") || cli_value(job->arguments, "list");
+    size_t count = 0;
+    for (const lab_case *source = job->cases.items; source < job->cases.items + job->cases.count; source++) {
+        if (!is_wanted(job, source, caps->kind == WGF_ADAPTER_SOFTWARE ? "smoke" : "model")) continue;
+        ranked *item = &items[count];
+        *item = rank(source, 0, count++, caps, arena);
+        const ranked *first = first_of_row(items, item);
+        if (first == item || takes_all) continue;
+        char why[256];
+        snprintf(why, sizeof why, "it shares a row with %s", first->source.name);
+        item->source.skip = wgf_arena_copy(arena, why, strlen(why));
+        item->weight = 0;
+    }
+    return count;
+}
+
+// Descs with the same row become one case. Twice the search finds far less than twice the gain: hence the root.
+static size_t rank_model(const lab_model_cases *cases, const wgf_caps *caps, wgf_arena *arena, ranked *items) {
+    size_t count = 0;
+    for (size_t i = 0; i < cases->count; i++) {
+        items[count] = rank(&cases->items[i].source, sqrt(cases->items[i].share), i, caps, arena);
+        ranked *first = first_of_row(items, &items[count]);
+        if (first == &items[count]) {
+            count++;
+        } else {
+            first->weight = hypot(first->weight, items[count].weight);
         }
     }
+    return count;
 }
 
 wgf_status cli_tune_select(cli_tune_job *job, const wgf_caps *caps, wgf_error *error) {
     lab_cases *cases = &job->cases;
-    ranked *items = wgf_arena_alloc(&cases->arena, cases->count * sizeof *items);
-    job->weights = wgf_arena_alloc(&cases->arena, cases->count * sizeof *job->weights);
-    if (!items || !job->weights) return wgf_fail_memory(error);
-    size_t count = 0;
-    for (const lab_case *source = cases->items; source < cases->items + cases->count; source++) {
-        if (!is_wanted(job, source, caps->kind == WGF_ADAPTER_SOFTWARE ? "smoke" : "model")) continue;
-        items[count] = (ranked){*source, 1, count, NULL};
-        weigh(&items[count++], caps, &cases->arena);
-    }
+    bool is_model = cli_value(job->arguments, "model") != NULL;
+    if (is_model) WGF_TRY(cli_tune_visit_model(job, caps, error));
+    size_t most = cases->count + job->model_cases.count;
+    ranked *items = wgf_arena_alloc(&cases->arena, most * sizeof *items);
+    job->weights = wgf_arena_alloc(&cases->arena, most * sizeof *job->weights);
+    if (!items || !job->weights || !WGF_RESERVE(cases->items, cases->capacity, most)) return wgf_fail_memory(error);
+    size_t count = is_model ? rank_model(&job->model_cases, caps, &cases->arena, items)
+                            : rank_operands(job, caps, &cases->arena, items);
     if (count == 0) return wgf_fail(error, WGF_INVALID, "those cases are whole models; to tune for one, give --model");
     qsort(items, count, sizeof *items, heaviest_first);
-    if (!cli_value(job->arguments, "exhaustive") && !cli_value(job->arguments, "list"))
-        skip_shared_rows(items, count, &cases->arena);
     for (cases->count = 0; cases->count < count; cases->count++) {
         cases->items[cases->count] = items[cases->count].source;
         job->weights[cases->count] = items[cases->count].weight;

@@ -94,6 +94,10 @@ static wgf_status make_desc(lab_call *call, wgf_error *error) {
     for (size_t i = 0; i < source->tensor_count; i++)
         WGF_TRY(take_tensor(call, &source->tensors[i], error));
     if (!call->given[0]) return lab_invalid(call, error, "the input %s is missing", lab_call_name(call, 0));
+    if (source->desc) {
+        memcpy(call->desc, source->desc, core->desc_size);
+        return WGF_OK;
+    }
     if (!call->standard) WGF_TRY(lab_read_attrs(source, core->fields, call->desc, error));
 
     set_field(call, "", "dtype", call->given[0]->dtype);

@@ -69,6 +69,7 @@ typedef struct lab_case {
     const char *source;         // the file that it came from
     const char *preset, *suite; // may be NULL
     const char *skip;           // why it is not to be run, or NULL
+    const wgf_desc *desc;       // if not NULL, it stands for the attributes, and nothing is inferred from the tensors
     const lab_attr *attrs;
     const lab_tensor *tensors;
     const lab_limit *limits;

@@ -129,13 +129,13 @@ wgf_status lab_stage_run_afresh(const lab_stage *stage, const lab_verifier *veri
     return lab_context_status(stage->context, wgf_list_submit(list), error);
 }
 
-bool lab_stage_uses_timestamps(const lab_stage *stage, const wgf_list *list) {
-    return (wgf_context_info(stage->context)->caps->features & WGF_FEATURE_TIMESTAMPS) && wgf_list_parts(list) == 1;
+bool lab_stage_uses_timestamps(const lab_stage *stage) {
+    return (wgf_context_info(stage->context)->caps->features & WGF_FEATURE_TIMESTAMPS) && !stage->keeps_parts;
 }
 
 wgf_status lab_stage_time(lab_stage *stage, wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done,
                           void *user) {
-    if (lab_stage_uses_timestamps(stage, list)) return wgf_list_time(list, repeats, seconds, on_done, user);
+    if (lab_stage_uses_timestamps(stage)) return wgf_list_time(list, repeats, seconds, on_done, user);
     for (uint32_t i = 0; i < repeats; i++)
         WGF_TRY(wgf_list_submit(list));
     wgf_view word = lab_stage_view(stage, 0, (lab_range){.size = sizeof stage->last_word});

@@ -13,6 +13,7 @@ typedef struct lab_stage {
     const lab_layout *layout;
     uint32_t set_count; // copies of the whole layout
     wgf_buffer *buffers[LAB_MOST_SETS][WGF_MAX_SLOTS];
+    bool keeps_parts;   // a timed list is submitted part by part, and not as one pass
     uint32_t last_word; // read only to learn that the GPU has finished
 } lab_stage;
 
@@ -35,10 +36,10 @@ wgf_status lab_stage_upload(const lab_stage *stage, const lab_inputs *inputs, wg
 // Puts back what the verifier's windows and the inputs held before any run, and submits the list.
 wgf_status lab_stage_run_afresh(const lab_stage *stage, const lab_verifier *verifier, wgf_list *list, wgf_error *error);
 
-// As wgf_list_time. Without timestamps, or if the list must be submitted in parts, it leaves *seconds alone.
+// As wgf_list_time. Without timestamps, or if the stage keeps parts, it leaves *seconds alone.
 wgf_status lab_stage_time(lab_stage *stage, wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done,
                           void *user);
-bool lab_stage_uses_timestamps(const lab_stage *stage, const wgf_list *list);
+bool lab_stage_uses_timestamps(const lab_stage *stage);
 
 // Passes a status on, with the context's sentence if it is a failure.
 wgf_status lab_context_status(wgf_context *context, wgf_status status, wgf_error *error);

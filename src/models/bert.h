@@ -52,6 +52,9 @@ uint64_t wgf_bert_all_rows(const wgf_encoder_config *config);
 // Records a pass that has its capacities; the caller finishes the list. Release the pass even after a failure.
 wgf_status wgf_bert_record(const wgf_bert *model, wgf_bert_pass *pass, wgf_plan_log *log, wgf_error *error);
 
+wgf_status wgf_bert_visit(const wgf_bert *model, const wgf_bert_pass *pass, bool is_usual, wgf_pass_visitor visitor,
+                          wgf_error *error);
+
 // Writes a batch that fits, and submits the pass. `output` will hold f32 [count, width].
 wgf_status wgf_bert_submit(const wgf_bert *model, wgf_bert_pass *pass, const int32_t *ids, const uint32_t *starts,
                            uint32_t count, wgf_error *error);

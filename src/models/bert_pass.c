@@ -13,6 +13,8 @@
 
 typedef enum step { WORDS, POSITIONS, NORM, QKV, ATTENTION, MIX, UP, DOWN, POOL, STEPS } step;
 
+enum { USUAL_LENGTH = 64 }; // of a text, in tokens
+
 // Where each i32 tensor starts in the input buffer, in elements. The count of tokens is at 0.
 typedef struct input_layout {
     size_t starts, ids, positions, end;
@@ -57,12 +59,13 @@ static wgf_status make_buffers(const wgf_bert *model, wgf_bert_pass *pass) {
     return wgf_buffer_create(model->context, sizeof(float) * pass->max_texts * config->width, &pass->output);
 }
 
-static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
-    const wgf_encoder_config *config = &to->model->config;
+wgf_status wgf_bert_visit(const wgf_bert *model, const wgf_bert_pass *pass, bool is_usual, wgf_pass_visitor visitor,
+                          wgf_error *error) {
+    const wgf_encoder_config *config = &model->config;
     uint32_t dtype = config->dtype;
     uint32_t width = config->width;
-    uint32_t tokens = to->pass->max_tokens;
-    uint32_t texts = to->pass->max_texts;
+    uint32_t tokens = pass->max_tokens;
+    uint32_t texts = pass->max_texts;
 #define TABLE(entries)                                                                                                 \
     WGF_GATHER(.dtype = dtype, .table_rows = (entries), .rows = tokens, .columns = width, .with_live_rows = 1)
 #define LINEAR(...)                                                                                                    \
@@ -87,7 +90,9 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     };
 #undef TABLE
 #undef LINEAR
-    return wgf_plan_roles(to->model->context, steps, STEPS, tokens, to->plans, log);
+    uint32_t length = (uint32_t)wgf_min(USUAL_LENGTH, config->max_positions);
+    wgf_pass_roles all = {"batch", steps, STEPS, NORM, DOWN, config->layers, tokens, length, length, is_usual};
+    return visitor.visit(&all, visitor.user, error);
 }
 
 static wgf_status add_gather(const recorder *to, step which, wgf_buffer *table, size_t ids, wgf_buffer *out) {
@@ -146,7 +151,8 @@ wgf_status wgf_bert_record(const wgf_bert *model, wgf_bert_pass *pass, wgf_plan_
     pass->staging = calloc(layout_of(pass).end, sizeof *pass->staging);
     if (!pass->staging) return wgf_fail_memory(error);
     recorder to = {.model = model, .pass = pass};
-    wgf_status status = make_plans(&to, log);
+    wgf_planning planning = {model->context, to.plans, log};
+    wgf_status status = wgf_bert_visit(model, pass, false, (wgf_pass_visitor){wgf_plan_roles, &planning}, error);
     if (status == WGF_OK) status = make_buffers(model, pass);
     if (status == WGF_OK) status = wgf_list_create(model->context, &pass->list);
     if (status == WGF_OK) status = add_model(&to);

@@ -156,6 +156,9 @@ uint64_t wgf_causal_widest_row(const wgf_decoder_config *config);
 // Records a pass that has its kind and capacities; the caller finishes the list. Release the pass even after a failure.
 wgf_status wgf_causal_record(const wgf_causal *model, wgf_causal_pass *pass, wgf_plan_log *log, wgf_error *error);
 
+wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass, wgf_pass_visitor visitor,
+                            wgf_error *error);
+
 // Keeps the kind and capacities, so that the pass can be recorded again.
 void wgf_causal_release_pass(const wgf_causal *model, wgf_causal_pass *pass);
 

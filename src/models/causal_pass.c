@@ -27,6 +27,8 @@ typedef enum role {
 } role;
 // clang-format on
 
+enum { USUAL_KEYS = 1024 }; // in the cache of a sequence that decodes
+
 typedef struct recorder {
     const wgf_causal *model;
     const wgf_causal_pass *pass;
@@ -107,20 +109,21 @@ static wgf_view result(const recorder *to, uint32_t column) {
 #define NORMALIZE(count)                                                                                               \
     (wgf_is_gpt2(c) ? WGF_LAYER_NORM(NORM_FIELDS(count), .with_bias = 1) : WGF_RMS_NORM(NORM_FIELDS(count)))
 
-static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
+wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass, wgf_pass_visitor visitor,
+                            wgf_error *error) {
     static const uint32_t gates[] = {[WGF_ACTIVATION_RELU] = WGF_GLU_REGLU,
                                      [WGF_ACTIVATION_GELU] = WGF_GLU_GEGLU_ERF,
                                      [WGF_ACTIVATION_GELU_TANH] = WGF_GLU_GEGLU,
                                      [WGF_ACTIVATION_SILU] = WGF_GLU_SWIGLU,
                                      [WGF_ACTIVATION_RELU_SQUARED] = 0};
-    const wgf_decoder_config *c = &to->model->config;
-    uint32_t tokens = to->pass->max_tokens;
-    uint32_t sequences = to->pass->max_sequences;
-    uint32_t results = result_rows(to->pass);
+    const wgf_decoder_config *c = &model->config;
+    uint32_t tokens = pass->max_tokens;
+    uint32_t sequences = pass->max_sequences;
+    uint32_t results = result_rows(pass);
     bool llama = wgf_is_llama(c);
-    bool fused = is_fused(c, to->pass);
-    bool dense = to->pass->kind == WGF_PASS_DECODE;
-    bool scores = to->pass->kind == WGF_PASS_SCORE;
+    bool fused = is_fused(c, pass);
+    bool dense = pass->kind == WGF_PASS_DECODE;
+    bool scores = pass->kind == WGF_PASS_SCORE;
     const char *norm = wgf_is_gpt2(c) ? "layer_norm" : "rms_norm";
     wgf_role roles[ROLES] = {
         [WORDS] = {"gather", "words",
@@ -182,7 +185,14 @@ static wgf_status make_plans(recorder *to, wgf_plan_log *log) {
     if (dense || scores) roles[LAST_TOKENS].desc = NULL;
     if (scores) roles[SAMPLE].desc = NULL;
     if (!scores) roles[TARGETS].desc = roles[MAXIMUM].desc = roles[SOFTMAX].desc = NULL;
-    return wgf_plan_roles(to->model->context, roles, ROLES, tokens, to->plans, log);
+
+    static const char *const names[] = {
+        [WGF_PASS_DECODE] = "decode", [WGF_PASS_MIXED] = "prefill", [WGF_PASS_SCORE] = "score"};
+    uint32_t queries = dense ? 1 : (uint32_t)wgf_min(tokens, c->context_length);
+    uint32_t keys = dense ? (uint32_t)wgf_min(USUAL_KEYS, c->context_length) : queries;
+    bool is_usual = !scores && tokens == (dense ? c->max_sequences : c->batch_tokens);
+    wgf_pass_roles all = {names[pass->kind], roles, ROLES, NORM, DOWN, c->layers, tokens, queries, keys, is_usual};
+    return visitor.visit(&all, visitor.user, error);
 }
 
 // ---- The list
@@ -330,7 +340,8 @@ static wgf_status add_model(const recorder *to) {
 wgf_status wgf_causal_record(const wgf_causal *model, wgf_causal_pass *pass, wgf_plan_log *log, wgf_error *error) {
     WGF_TRY(wgf_causal_make_input(model, pass, error));
     recorder to = {.model = model, .pass = pass};
-    wgf_status status = make_plans(&to, log);
+    wgf_planning planning = {model->context, to.plans, log};
+    wgf_status status = wgf_causal_visit(model, pass, (wgf_pass_visitor){wgf_plan_roles, &planning}, error);
     if (status == WGF_OK) status = make_buffers(model, pass);
     if (status == WGF_OK) status = wgf_list_create(model->context, &pass->list);
     if (status == WGF_OK) status = add_model(&to);

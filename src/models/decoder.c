@@ -35,6 +35,7 @@ static void add_passes(wgf_decoder *decoder, wgf_pass_kind kind, uint32_t least,
 
 static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_error *error) {
     wgf_decoder_config *config = &decoder->model.config;
+    if (!config->cache_dtype) config->cache_dtype = config->dtype;
     uint64_t bindable = wgf_min(wgf_min(caps->max_binding_bytes, caps->max_buffer_bytes), INT32_MAX);
     uint64_t room =
         wgf_round_down(wgf_min(bindable / wgf_causal_key_bytes(config), MOST_CACHE_TOKENS), WGF_PAGE_TOKENS);
@@ -57,6 +58,18 @@ static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_err
     add_passes(decoder, WGF_PASS_DECODE, 1, config->max_sequences, config->max_sequences);
     add_passes(decoder, WGF_PASS_MIXED, LEAST_CHUNK, config->batch_tokens, config->max_sequences);
     add_passes(decoder, WGF_PASS_SCORE, results, results, 1);
+    return WGF_OK;
+}
+
+wgf_status wgf_decoder_visit(const wgf_decoder_config *given, const wgf_caps *caps, wgf_pass_visitor visitor,
+                             wgf_error *error) {
+    wgf_decoder decoder = {.model.config = *given};
+    wgf_decoder_config *config = &decoder.model.config;
+    WGF_TRY(wgf_causal_check_config(config, error));
+    if (!config->dtype) config->dtype = WGF_F16;
+    WGF_TRY(fit_device(&decoder, caps, error));
+    for (uint32_t i = 0; i < decoder.pass_count; i++)
+        WGF_TRY(wgf_causal_visit(&decoder.model, &decoder.passes[i], visitor, error));
     return WGF_OK;
 }
 
@@ -96,7 +109,6 @@ static wgf_status set_up(wgf_decoder *decoder, const wgf_decoder_config *given, 
     uint64_t at_first = device_bytes(decoder);
     WGF_TRY(load(model, weights, count, error));
     uint64_t with_weights = device_bytes(decoder);
-    if (!config->cache_dtype) config->cache_dtype = config->dtype;
     WGF_TRY(fit_device(decoder, device->caps, error));
     WGF_TRY(make_cache(decoder, error));
     uint64_t with_cache = device_bytes(decoder);

@@ -108,6 +108,17 @@ wgf_status wgf_encoder_create(wgf_context *context, const wgf_encoder_config *co
     return WGF_OK;
 }
 
+wgf_status wgf_encoder_visit(const wgf_encoder_config *config, const wgf_caps *caps, wgf_pass_visitor visitor,
+                             wgf_error *error) {
+    wgf_encoder encoder = {.model.config = *config};
+    WGF_TRY(wgf_bert_check_config(config, error));
+    if (!config->dtype) encoder.model.config.dtype = WGF_F16;
+    size_passes(&encoder, caps);
+    for (uint32_t i = 0; i < encoder.pass_count; i++)
+        WGF_TRY(wgf_bert_visit(&encoder.model, &encoder.passes[i], i + 1 == encoder.pass_count, visitor, error));
+    return WGF_OK;
+}
+
 const wgf_encoder_info *wgf_encoder_describe(const wgf_encoder *encoder) {
     return encoder ? &encoder->info : NULL;
 }

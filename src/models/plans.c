@@ -1,5 +1,7 @@
 #include "models/plans.h"
 
+#include "models/weights.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,12 +15,12 @@ static void log_plan(wgf_plan_log *log, const wgf_role *role, uint32_t tokens, c
                     *lines && lines[strlen(lines) - 1] != '\n' ? "\n" : "");
 }
 
-wgf_status wgf_plan_roles(wgf_context *context, const wgf_role *roles, size_t count, uint32_t tokens, wgf_plan **plans,
-                          wgf_plan_log *log) {
-    for (size_t i = 0; i < count; i++) {
-        if (!roles[i].desc) continue;
-        WGF_TRY(wgf_plan_create(context, roles[i].desc, &plans[i]));
-        log_plan(log, &roles[i], tokens, plans[i]);
+wgf_status wgf_plan_roles(const wgf_pass_roles *pass, void *planning, wgf_error *error) {
+    const wgf_planning *to = planning;
+    for (size_t i = 0; i < pass->count; i++) {
+        if (!pass->roles[i].desc) continue;
+        WGF_TRY(wgf_relay(to->context, wgf_plan_create(to->context, pass->roles[i].desc, &to->plans[i]), error));
+        log_plan(to->log, &pass->roles[i], pass->tokens, to->plans[i]);
     }
     return WGF_OK;
 }

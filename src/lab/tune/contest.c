@@ -104,6 +104,8 @@ bool lab_contest_enter(lab_contest *c) {
     wgf_context_limit_submissions(c->track.context, c->submission_limit);
     lab_track_enter(&c->track, runner, &c->space.items[candidate].choice);
     wgf_context_limit_submissions(c->track.context, c->options->submission_limit);
+    // All candidates must be timed by one clock.
+    if (candidate == 0) c->track.stage.keeps_parts = wgf_list_parts(runner->list) > 1;
     return true;
 }
 
@@ -149,7 +151,8 @@ static bool start_timing(lab_contest *c, lab_runner *runner, double batch, bool 
     return true;
 }
 
-// The one that has waited longest. The default comes first, since it shows how long a run takes.
+// The one that has waited longest, so that one disturbance seldom spoils two timings of a candidate. The default comes
+// first, since it shows how long a run takes.
 static lab_runner *next_to_time(lab_contest *c) {
     lab_runner *next = NULL;
     size_t count = c->search.records[0].timings ? LAB_MOST_RUNNERS : 1;
@@ -157,7 +160,7 @@ static lab_runner *next_to_time(lab_contest *c) {
         if (!is_under_way(c, runner) || runner->compiled.pending) continue;
         if (runner->compiled.failure.status != WGF_OK) {
             disqualify(c, runner, &runner->compiled.failure);
-        } else if (!next || runner->entered < next->entered) {
+        } else if (!next || runner->waits_since < next->waits_since) {
             next = runner;
         }
     }
@@ -234,6 +237,7 @@ bool lab_contest_collect(lab_contest *c, bool hurry) {
     lab_runner *runner = c->running;
     c->running = NULL;
     runner->has_run = true;
+    runner->waits_since = wgf_now();
     wgf_error *failure = &c->track.work.failure;
     bool was_check = c->phase == LAB_CHECKING && !c->is_warming;
     if (was_check && failure->status == WGF_OK) failure->status = lab_verify(&c->track.verifier, failure);

@@ -7,6 +7,10 @@
 // Times, as multiples of the best. Past the first, even a disturbed timing is unlikely to be that of a winner.
 static const double hopeless = 6, contending = 1.15;
 
+// A candidate is timed until another timing is within this factor of its least.
+static const double agreeing = 1.1;
+enum { MOST_TIMINGS = 4 };
+
 // The least gain over the default that counts.
 static const double least_gain = 1.02;
 
@@ -95,8 +99,10 @@ static double against_best(const lab_search *search, size_t candidate) {
 
 bool lab_search_wants_timing(const lab_search *search, size_t candidate) {
     const lab_record *record = &search->records[candidate];
-    if (record->has_failed || record->timings > 2) return false;
-    return record->timings == 0 || against_best(search, candidate) < (record->timings == 1 ? hopeless : contending);
+    if (record->has_failed || record->timings == MOST_TIMINGS) return false;
+    if (record->timings == 0) return true;
+    double ratio = against_best(search, candidate);
+    return record->is_confirmed ? ratio < contending && record->timings == 2 : ratio < hopeless;
 }
 
 static void consider_as_best(lab_search *search, size_t candidate) {
@@ -108,6 +114,8 @@ static void consider_as_best(lab_search *search, size_t candidate) {
 void lab_search_record(lab_search *search, size_t candidate, double seconds) {
     lab_record *record = &search->records[candidate];
     search->timed += record->timings == 0;
+    if (record->timings && seconds < agreeing * record->seconds)
+        record->is_confirmed = record->seconds < agreeing * seconds;
     record->seconds = record->timings++ ? fmin(record->seconds, seconds) : seconds;
     consider_as_best(search, candidate);
 }
@@ -161,11 +169,17 @@ double lab_finals_seconds(const lab_finals *finals, size_t finalist) {
     return quantile(finals, finals->seconds[finalist], 2);
 }
 
+// A timing far above the finalist's others says nothing about it.
+static double undisturbed(const lab_finals *finals, size_t finalist, uint32_t round) {
+    double seconds = finals->seconds[finalist][round], median = lab_finals_seconds(finals, finalist);
+    return seconds > 1.75 * median ? median : seconds;
+}
+
 // It must be clearly faster in most rounds, and faster at all in three of four.
 static bool beats_default(const lab_finals *finals, size_t finalist) {
     double gains[LAB_MOST_ROUNDS] = {0};
     for (uint32_t round = 0; round < lab_finals_rounds(finals); round++)
-        gains[round] = finals->seconds[0][round] / finals->seconds[finalist][round];
+        gains[round] = undisturbed(finals, 0, round) / undisturbed(finals, finalist, round);
     return quantile(finals, gains, 2) >= least_gain && quantile(finals, gains, 4) > 1;
 }
 

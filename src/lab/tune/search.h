@@ -7,7 +7,7 @@
 #define LAB_NO_CANDIDATE SIZE_MAX
 
 typedef struct lab_record {
-    bool is_proposed, is_suggested, has_failed;
+    bool is_proposed, is_suggested, is_confirmed, has_failed;
     uint32_t timings;
     double seconds; // the least of them, since disturbances only add time
 } lab_record;

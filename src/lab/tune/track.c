@@ -89,7 +89,7 @@ static wgf_status make_list(lab_track *track, lab_runner *runner, const wgf_choi
 
 void lab_track_enter(lab_track *track, lab_runner *runner, const wgf_choice *choice) {
     runner->is_used = true;
-    runner->entered = wgf_now();
+    runner->entered = runner->waits_since = wgf_now();
     expect_arrival(track, &runner->compiled, make_list(track, runner, choice));
 }
 

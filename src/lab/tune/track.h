@@ -16,7 +16,7 @@ typedef struct lab_awaited {
 typedef struct lab_runner {
     bool is_used, has_run;
     size_t candidate;
-    double entered; // when
+    double entered, waits_since;
     lab_plans plans;
     wgf_list *list;
     lab_awaited compiled;

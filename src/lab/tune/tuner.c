@@ -7,6 +7,7 @@
 #include "kernel/caps.h"
 #include "lab/tune/contest.h"
 
+#include <float.h>
 #include <string.h>
 
 enum { MOST_LANES = 4, FIRST_WINDOW = 4, WINNERS_A_CASE = 2 };
@@ -101,7 +102,7 @@ static double next_share(const lab_tuner *t, double left) {
         waiting += weight_of(t, number);
     for (const lane *l = t->lanes; l < t->lanes + t->lane_count; l++)
         waiting += l->contest ? weight_of(t, l->number) / 2 : 0;
-    double share = left * (double)t->lane_count * weight_of(t, t->next_case) / waiting;
+    double share = left * (double)t->lane_count * weight_of(t, t->next_case) / fmax(waiting, DBL_MIN);
     // With less than this no case would gain, so the last ones go without.
     return fmin(left, fmax(share, 2 + 4 * t->latency));
 }
@@ -245,7 +246,7 @@ static void use_gpu(lab_tuner *t) {
 static bool host_is_timing(const lab_tuner *t) {
     const lab_contest *c = t->on_gpu ? t->on_gpu->contest : NULL;
     if (!c || (c->is_warming && !t->is_software)) return false;
-    return t->is_software || !lab_stage_uses_timestamps(&c->track.stage, c->running->list);
+    return t->is_software || !lab_stage_uses_timestamps(&c->track.stage);
 }
 
 lab_tuner_state lab_tuner_advance(lab_tuner *t) {
