@@ -4,6 +4,7 @@ set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
 python=${WGFLASH_DEPS:-.deps}/venv/bin/python
+node_modules=${WGFLASH_DEPS:-.deps}/node/node_modules
 build=${WGFLASH_BUILD:-build}
 c_folders=(cli examples include src tests)
 
@@ -26,9 +27,11 @@ lint_mypy() {
         -exec "$python" -m mypy --no-error-summary {} +
 }
 
+lint_eslint() { NODE_PATH=$node_modules "$node_modules/.bin/eslint" --max-warnings 0; }
+
 lint_shellcheck() { shellcheck -x .ci/run scripts/*.sh; }
 
-(($# > 0)) || set -- clang_format clang_tidy ruff ruff_format mypy shellcheck
+(($# > 0)) || set -- clang_format clang_tidy ruff ruff_format mypy eslint shellcheck
 failed=0
 for step in "$@"; do
     if "lint_$step"; then

@@ -62,6 +62,7 @@ need_to_build() {
     need "Jansson's headers" libjansson-dev pkg-config --exists jansson
     need "utf8proc's headers" libutf8proc-dev pkg-config --exists libutf8proc
     need "PCRE2's headers" libpcre2-dev pkg-config --exists libpcre2-8
+    need "OpenSSL's headers" libssl-dev pkg-config --exists libcrypto
     need "libcurl's headers" libcurl4-openssl-dev pkg-config --exists libcurl
 }
 
@@ -78,6 +79,9 @@ need_to_run() {
 need_to_test() {
     need "a C++ compiler" g++ compiles "${CXX:-c++}" c++
     need "Python's venv" python3-venv python3 -c "import ensurepip, venv"
+    need "Node.js 18 or later" nodejs node -e "process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)"
+    need "npm" npm command -v npm
+    need "git" git command -v git
 }
 
 need_to_lint() {

@@ -3,7 +3,7 @@
 #
 #   build   a compiler, CMake, the program's libraries, webgpu.h (and wgpu-native, which comes with it)
 #   run     Dawn and a Vulkan driver; the default
-#   test    the Python packages of the tests
+#   test    the Python and npm packages of the tests
 #   lint    the linters
 #
 # The level `oracle` is `test`, and PyTorch with transformers for `make test-all`.
@@ -32,9 +32,13 @@ logged() {
 # shellcheck source=scripts/packages.sh
 source "$scripts/packages.sh"
 
+pins_of() {
+    if [[ $1 == node ]]; then echo "$scripts/pins/node/package-lock.json"; else echo "$scripts/pins/$1.txt"; fi
+}
+
 # is_installed PART FILE...
 is_installed() {
-    cmp -s "$scripts/pins/$1.txt" "$deps/installed/$1.txt" && ls "${@:2}" >/dev/null 2>&1
+    cmp -s "$(pins_of "$1")" "$deps/installed/$1.txt" && ls "${@:2}" >/dev/null 2>&1
 }
 
 begin_part() {
@@ -44,7 +48,7 @@ begin_part() {
 }
 
 end_part() {
-    cp "$scripts/pins/$1.txt" "$deps/installed/"
+    cp "$(pins_of "$1")" "$deps/installed/$1.txt"
 }
 
 # Unpacks a pinned wheel into the staging folder. pip picks this platform's file and checks its hash. None of the
@@ -142,6 +146,17 @@ set_up_python() {
     end_part python
 }
 
+# npm checks each package's hash. None of them needs its install script.
+set_up_node() {
+    is_installed node "$deps/node/node_modules/webgpu" && return
+    begin_part node
+    say "installing the tests' npm packages"
+    mkdir -p "$deps/node"
+    cp "$scripts"/pins/node/package*.json "$deps/node/"
+    (cd "$deps/node" && logged npm ci --ignore-scripts --no-audit --no-fund) || die "could not install them"
+    end_part node
+}
+
 # It has an environment of its own, since transformers needs other versions of what the tests pin.
 set_up_oracle() {
     local prefix=$deps/oracle pins=$scripts/pins/oracle.txt
@@ -178,5 +193,8 @@ if ((level >= 1)); then
     set_up_vulkan_driver
     install_missing
 fi
-if ((level >= 2)); then set_up_python; fi
+if ((level >= 2)); then
+    set_up_python
+    set_up_node
+fi
 if [[ ${1:-} == oracle ]]; then set_up_oracle; fi

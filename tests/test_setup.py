@@ -35,8 +35,9 @@ class Machine:
         shutil.copytree(ROOT / "scripts", self.checkout / "scripts")
         for name in REAL_TOOLS:
             (self.bin / name).symlink_to(shutil.which(name))
-        for name in ("cc", "cmake", "pkg-config", "apt-get", "dpkg"):
+        for name in ("cc", "cmake", "pkg-config", "apt-get", "dpkg", "git", "node"):
             self.imitate(name)
+        self.imitate("npm", "mkdir -p node_modules/webgpu")
         self.imitate("python3", f'exec "{sys.executable}" "$@"')
         self.imitate("uname", '[[ $1 == -s ]] && echo Linux || echo "Linux x86_64"')
         self.imitate("id", "echo 0")
@@ -183,6 +184,26 @@ def test_pytorch_comes_only_on_request_and_by_pip_if_need_be(machine, micromamba
     assert python.exists()
     assert (machine.checkout / "from pip").read_text().startswith("torch==") == (micromamba != "working")
     assert machine.set_up("oracle").stderr == ""
+
+
+def test_npm_packages_come_from_a_lock_file_that_names_no_host(machine):
+    machine.set_up()
+    machine.imitate("c++")
+    machine.imitate("python")
+    machine.imitate("python3", f'[[ $2 != venv ]] || {{ mkdir -p "$4/bin" && cp "{machine.bin}/python" "$4/bin/"; }}')
+    machine.imitate("node", "exit 1")
+    machine.set_up("test")
+    assert machine.calls("apt-get install")[-1].endswith(" nodejs")
+    assert len(machine.calls("npm ci --ignore-scripts")) == 1
+    machine.set_up("test")
+    assert machine.calls("npm ci") == []
+
+    lock = machine.checkout / "scripts" / "pins" / "node" / "package-lock.json"
+    packages = [package for name, package in json.loads(lock.read_text())["packages"].items() if name]
+    assert all("integrity" in package and "resolved" not in package for package in packages)
+    lock.write_text("{}")
+    machine.set_up("test")
+    assert len(machine.calls("npm ci")) == 1
 
 
 @pytest.mark.parametrize("user", [0, 1000])
