@@ -220,3 +220,23 @@ wgf_status cli_gather_cases(const cli_arguments *arguments, const char *file_nam
         WGF_TRY(add_operand(&s, cli_operand(arguments, i)));
     return select_cases(arguments, cases, error);
 }
+
+wgf_status cli_read_cases(const char *operand, const char *op, const char *file_name, lab_cases *cases,
+                          wgf_error *error) {
+    return add_operand(&(search){file_name, op, cases, error}, operand);
+}
+
+wgf_status cli_read_attrs(const cli_arguments *arguments, wgf_arena *arena, const lab_attr **attrs, size_t *count,
+                          wgf_error *error) {
+    *count = cli_operand_count(arguments) - 1;
+    lab_attr *read = wgf_arena_alloc(arena, *count * sizeof *read);
+    if (!read) return wgf_fail_memory(error);
+    *attrs = read;
+    for (size_t i = 0; i < *count; i++) {
+        const char *word = cli_operand(arguments, i + 1), *equals = strchr(word, '=');
+        if (!equals) return wgf_fail(error, WGF_INVALID, "\"%s\" is not of the form option=value", word);
+        read[i] = (lab_attr){wgf_arena_copy(arena, word, (size_t)(equals - word)), equals + 1};
+        if (!read[i].name) return wgf_fail_memory(error);
+    }
+    return WGF_OK;
+}

@@ -18,6 +18,14 @@
 // wrong one. A folder or an operator stands for its `file_name`. Free the cases even after a failure.
 wgf_status cli_gather_cases(const cli_arguments *arguments, const char *file_name, lab_cases *cases, wgf_error *error);
 
+// Appends all the cases of one operand, unchecked. `op`, if not NULL, is the operator of files that state none.
+wgf_status cli_read_cases(const char *operand, const char *op, const char *file_name, lab_cases *cases,
+                          wgf_error *error);
+
+// Reads the operands after the operator's name, each of the form option=value.
+wgf_status cli_read_attrs(const cli_arguments *arguments, wgf_arena *arena, const lab_attr **attrs, size_t *count,
+                          wgf_error *error);
+
 // Refuses a name that is no operator's, and lists those that are. `what` opens the sentence.
 wgf_status cli_unknown_op(const char *what, const char *name, wgf_error *error);
 

@@ -25,6 +25,7 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command cli_info, cli_check, cli_bench, cli_tune, cli_run, cli_embed, cli_generate, cli_train;
+extern const cli_command cli_export, cli_verify;
 
 size_t cli_operand_count(const cli_arguments *arguments);
 const char *cli_operand(const cli_arguments *arguments, size_t index);

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const cli_command *const commands[] = {&cli_info,  &cli_check,    &cli_bench, &cli_tune, &cli_run,
-                                              &cli_embed, &cli_generate, &cli_train, NULL};
+static const cli_command *const commands[] = {&cli_info,     &cli_check, &cli_bench,  &cli_tune,   &cli_run, &cli_embed,
+                                              &cli_generate, &cli_train, &cli_export, &cli_verify, NULL};
 
 static void print_usage(FILE *stream) {
     fputs("wgflash: transformer kernels on WebGPU\n\nUsage: wgflash COMMAND [options]\n\n", stream);

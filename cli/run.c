@@ -26,15 +26,9 @@ typedef struct job {
 // ---- The call
 
 static wgf_status read_attrs(job *j, const cli_arguments *arguments, wgf_error *error) {
-    j->source.attr_count = cli_operand_count(arguments) - 1;
-    lab_attr *attrs = wgf_arena_alloc(&j->arena, j->source.attr_count * sizeof *attrs);
-    if (!attrs) return wgf_fail_memory(error);
-    j->source.attrs = attrs;
+    WGF_TRY(cli_read_attrs(arguments, &j->arena, &j->source.attrs, &j->source.attr_count, error));
+    const lab_attr *attrs = j->source.attrs;
     for (size_t i = 0; i < j->source.attr_count; i++) {
-        const char *word = cli_operand(arguments, i + 1), *equals = strchr(word, '=');
-        if (!equals) return wgf_fail(error, WGF_INVALID, "\"%s\" is not of the form option=value", word);
-        attrs[i] = (lab_attr){wgf_arena_copy(&j->arena, word, (size_t)(equals - word)), equals + 1};
-        if (!attrs[i].name) return wgf_fail_memory(error);
         if (strstr(attrs[i].name, "_strides")) {
             return wgf_fail(error, WGF_INVALID, "%s does not apply: a file's tensors are dense", attrs[i].name);
         }

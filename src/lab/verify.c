@@ -110,8 +110,14 @@ uint64_t lab_verifier_digest(const lab_verifier *verifier) {
 
 // ---- Values
 
-static double least_normal(uint32_t dtype) {
-    return dtype == WGF_F16 ? 0x1p-14 : 0x1p-126;
+bool lab_may_flush(uint32_t dtype, double want, double slack) {
+    return fabs(want) - slack < (dtype == WGF_F16 ? 0x1p-14 : 0x1p-126);
+}
+
+// WGSL may round to either neighbour. A value that needs no rounding, from a reference that gives no slack, is exact.
+double lab_allowed_error(uint32_t dtype, double want, double slack, lab_tolerance tolerance) {
+    if (tolerance.stated) return tolerance.absolute + tolerance.relative * fabs(want);
+    return slack == 0 && want == lab_round(dtype, want) ? 0 : slack + lab_spacing(dtype, fabs(want) + slack);
 }
 
 // Written so that a NaN fails every comparison. Sets *allowed unless the value is exact.
@@ -123,15 +129,9 @@ static bool passes(uint32_t dtype, double got, double want, double slack, lab_to
     if (!wgf_dtype_is_float(dtype))
         return !wgf_dtype_is_integer(dtype) && got >= lab_round(dtype, want - slack) &&
                got <= lab_round(dtype, want + slack);
-    if (tolerance.stated) {
-        *allowed = tolerance.absolute + tolerance.relative * fabs(want);
-        return fabs(got - want) <= *allowed;
-    }
-    // WGSL may round to either neighbour, and may flush a subnormal to zero. A value that needs no rounding, from a
-    // reference that gives no slack, must be exact.
-    *allowed = slack + lab_spacing(dtype, fabs(want) + slack);
-    if (slack == 0 && want == lab_round(dtype, want)) *allowed = 0;
-    return fabs(got - want) < *allowed || (got == 0 && *allowed > 0 && fabs(want) - slack < least_normal(dtype));
+    *allowed = lab_allowed_error(dtype, want, slack, tolerance);
+    if (tolerance.stated) return fabs(got - want) <= *allowed;
+    return fabs(got - want) < *allowed || (got == 0 && *allowed > 0 && lab_may_flush(dtype, want, slack));
 }
 
 typedef struct comparison {

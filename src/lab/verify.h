@@ -29,6 +29,11 @@ void lab_verifier_free(lab_verifier *verifier);
 // Judges the windows' bytes. WGF_FAILED comes with a sentence on the first thing that is wrong.
 wgf_status lab_verify(const lab_verifier *verifier, wgf_error *error);
 
+// For f32, f16 and bf16: how far a right result may lie from the reference's, and whether it may be a subnormal, which
+// WGSL may flush to zero.
+double lab_allowed_error(uint32_t dtype, double want, double slack, lab_tolerance tolerance);
+bool lab_may_flush(uint32_t dtype, double want, double slack);
+
 // A hash of the windows' bytes.
 uint64_t lab_verifier_digest(const lab_verifier *verifier);
 

@@ -1,4 +1,4 @@
-// Case files in Hugging Face's format, read into plain cases. This folder is all of the lab that needs Jansson.
+// Case files in Hugging Face's format, read into plain cases. Of the lab, only this folder and export/ need Jansson.
 #ifndef WGF_LAB_FILES_CASE_FILE_H
 #define WGF_LAB_FILES_CASE_FILE_H
 
