@@ -232,6 +232,17 @@ def test_a_bad_file_costs_one_warning_and_its_sound_rows_serve(wgflash, tmp_path
     assert was_tuned == is_tuned and words in warning and warning.count("\n") == 1
 
 
+def test_shipped_rows_come_after_the_users_and_can_be_left_out(wgflash, tmp_path):
+    inputs = {name: {"dtype": "float32", "shape": [512, 512], "dist": "normal"} for name in "ab"}
+    case = {"name": "square", "attrs": {"transpose_b": 1}, "inputs": inputs}
+    (tmp_path / "bench.json").write_text(json.dumps({"cases": [case]}))
+    row = f"{SETUP} matmul f32,nt batch=1,m=640,n=512,k=512 tiled"
+    (tmp_path / "t.txt").write_text(HEADER + section(row, match="any"))
+    for tuning, words in [("shipped", "in lavapipe"), ("none", "untuned"), (tmp_path / "t.txt", "in your tuning")]:
+        options = ["--op", "matmul", "--profile", "lavapipe", "--explain", "--tuning", tuning]
+        assert words in wgflash("bench", tmp_path / "bench.json", *options).stdout
+
+
 def test_a_file_that_was_named_and_is_absent_costs_a_warning(wgflash, tmp_path):
     assert "cannot be read" in plan_one_tile(wgflash, tmp_path / "absent.txt")[1]
 
