@@ -10,6 +10,7 @@ import { create, globals } from "webgpu";
 
 const { GPUBufferUsage: Usage, GPUMapMode, GPUShaderStage } = globals;
 const read = (name) => readFileSync(join(process.argv[2], name));
+const readDoubles = (name) => new Float64Array(Uint8Array.from(read(name)).buffer);
 const plan = JSON.parse(read("plan.json"));
 if (plan.formatVersion !== 1) throw new Error(`the plan's format is ${plan.formatVersion}, not 1`);
 if (!plan.sample) throw new Error("the package has no sample to run");
@@ -37,7 +38,8 @@ for (const [name, { size }] of Object.entries(plan.buffers)) {
 
 // The layout is explicit, since "auto" would drop a binding that a shader declares but does not use.
 const shaders = plan.shaders.map(({ file, entryPoint, bindingTypes }) => {
-  const entries = bindingTypes.map((type, binding) => ({ binding, visibility: GPUShaderStage.COMPUTE, buffer: { type } }));
+  const visibility = GPUShaderStage.COMPUTE;
+  const entries = bindingTypes.map((type, binding) => ({ binding, visibility, buffer: { type } }));
   const layout = device.createBindGroupLayout({ entries });
   const pipeline = device.createComputePipeline({
     layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
@@ -102,7 +104,7 @@ for (const [name, files] of Object.entries(plan.sample.outputs)) {
   if (!loaders[tensor.dtype]) throw new Error(`this example cannot read ${tensor.dtype}`);
   await readbacks[name].mapAsync(GPUMapMode.READ);
   const view = new DataView(readbacks[name].getMappedRange(), tensor.offset);
-  const [expected, tolerance] = [files.expected, files.tolerance].map((file) => new Float64Array(Uint8Array.from(read(file)).buffer));
+  const expected = readDoubles(files.expected), tolerance = readDoubles(files.tolerance);
   const wrong = expected.filter((want, flat) => {
     const got = loaders[tensor.dtype](view, locate(tensor, flat));
     return !(Object.is(got, want) || Math.abs(got - want) <= tolerance[flat]);

@@ -177,6 +177,27 @@ def test_the_sample_holds_the_inputs_and_the_references_answer(export):
     assert np.fromfile(package / "tolerance-out.bin", "<f8").max() < 1e-5
 
 
+def test_the_sample_expects_rounding_overflow_and_untouched_rows(export):
+    def answer(package):
+        return [np.fromfile(package / f"{kind}-out.bin", "<f8") for kind in ("expected", "tolerance")]
+
+    expected, tolerance = answer(export("cast", "x=f32:3:1e30,0.5,0.1", "out=f16:3"))
+    assert (expected[:2].tolist(), tolerance[:2].tolist()) == ([np.inf, 0.5], [0, 0])
+    assert abs(expected[2] - float(np.float16(0.1))) <= tolerance[2] <= 2**-14
+
+    expected, tolerance = answer(export("gather", "table=f32:2x1:5,7", "ids=i32:2:1,0", "live_rows=i32:1:1"))
+    assert (expected[0], np.isnan(expected[1]), tolerance.tolist()) == (7, True, [0, 0])
+
+
+def test_values_that_cannot_be_made_up_leave_a_plan_without_a_sample(wgflash, tmp_path):
+    result = wgflash(
+        "export", "gather", "dtype=f32", "rows=3", "columns=5", "table_rows=4", "--json", "--output", tmp_path
+    )
+    summary = {"name": "gather", "variants": 1, "algorithm": "plain", "dispatches": 1, "sample": False}
+    assert json.loads(result.stdout) == summary | {"files": len(contents(tmp_path))}
+    assert "values for ids cannot be made up" in result.stderr
+
+
 def test_a_plan_is_standard_webgpu_with_checks_unless_asked(export):
     words = ["matmul", "dtype=f16", "m=4096", "n=4096", "k=4096", "--profile", "nvidia-hopper"]
     plan = load(export(*words) / "plan.json")

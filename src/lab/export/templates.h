@@ -1,4 +1,4 @@
-// The shader templates of a package. Its folder is flat, so "ops/matmul/tiled.wgsl.jinja" becomes
+// A package's shader templates. Its folder is flat, so "ops/matmul/tiled.wgsl.jinja" becomes
 // "matmul-tiled.wgsl.jinja" and "wgsl/prelude.wgsl.jinja" becomes "prelude.wgsl.jinja", also where a template names
 // one.
 #ifndef WGF_LAB_EXPORT_TEMPLATES_H
