@@ -1,6 +1,8 @@
 // `wgflash tune`: the lab's tuner, with cases from files, and its rows saved as they come.
 #include "tune.h"
 
+#include "base/clock.h"
+#include "base/sizes.h"
 #include "cases.h"
 #include "device.h"
 #include "formats/file.h"
@@ -9,13 +11,14 @@
 #include "print.h"
 #include "signals.h"
 
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { USUAL_BUDGET = 60 };
 
 static wgf_status save(const cli_tune_job *job, const char *row, wgf_error *error) {
-    const wgf_device_info *info = wgf_context_info(job->context);
+    const wgf_device_info *info = wgf_context_info(job->contexts[0]);
     wgf_text text = {0};
     wgf_profile_write(&text, info->adapter, info->caps);
     wgf_text_printf(&text, "%s", row);
@@ -37,8 +40,11 @@ static wgf_status drive(cli_tune_job *job, lab_tuner *tuner, wgf_error *error) {
     wgf_status lost = WGF_OK;
     for (lab_tuner_state state = LAB_TUNER_WORKED; state != LAB_TUNER_DONE; state = lab_tuner_advance(tuner)) {
         if (state == LAB_TUNER_WAITS) nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-        // Other failures reach the tuner, with the candidate that they belong to.
-        if (wgf_poll(job->context) == WGF_DEVICE_LOST) lost = lab_context_status(job->context, WGF_DEVICE_LOST, error);
+        for (size_t i = 0; i < job->context_count; i++) {
+            // Other failures reach the tuner, with the candidate that they belong to.
+            if (wgf_poll(job->contexts[i]) == WGF_DEVICE_LOST)
+                lost = lab_context_status(job->contexts[i], WGF_DEVICE_LOST, error);
+        }
         if (lost != WGF_OK || cli_caught_signal() || job->save_failure.status != WGF_OK) lab_tuner_stop(tuner);
         cli_tune_show_progress(job, lab_tuner_progress_of(tuner));
     }
@@ -51,11 +57,24 @@ static wgf_status drive(cli_tune_job *job, lab_tuner *tuner, wgf_error *error) {
     return wgf_fail(error, WGF_FAILED, "%zu of %zu cases failed", job->counts[LAB_FAILED], job->cases.count);
 }
 
+// Enough to compile on all cores, as far as they open within `seconds`. Returns the time that it took.
+static double open_more_contexts(cli_tune_job *job, double seconds) {
+    const wgf_device_info *info = wgf_context_info(job->contexts[0]);
+    if (info->caps->kind == WGF_ADAPTER_SOFTWARE || strcmp(info->runtime, "dawn") != 0) return 0;
+    size_t wanted = wgf_min(wgf_min((uint64_t)fmax((double)sysconf(_SC_NPROCESSORS_ONLN), 0) / 2, job->cases.count),
+                            LAB_MOST_LANES);
+    double started = wgf_now();
+    wgf_error ignored;
+    while (job->context_count < wanted && wgf_now() - started < seconds &&
+           cli_open_untuned(job->arguments, &job->contexts[job->context_count], &ignored) == WGF_OK)
+        job->context_count++;
+    return fmin(wgf_now() - started, 2 * seconds);
+}
+
 static wgf_status tune(cli_tune_job *job, wgf_error *error) {
     const cli_arguments *arguments = job->arguments;
     lab_tuner_options options = {.forced = job->forced,
                                  .exhaustive = cli_value(arguments, "exhaustive") != NULL,
-                                 .compilers = (uint32_t)fmax((double)sysconf(_SC_NPROCESSORS_ONLN), 1),
                                  .on_tuned = on_tuned,
                                  .on_fault = cli_tune_report_fault,
                                  .user = job};
@@ -66,14 +85,18 @@ static wgf_status tune(cli_tune_job *job, wgf_error *error) {
     if (!*job->path || wgf_is_folder(job->path))
         return wgf_fail(error, WGF_INVALID, "the rows would go to \"%s\", which is not a file's name", job->path);
 
-    WGF_TRY(cli_open_device(arguments, &job->context, error));
-    const wgf_caps *caps = wgf_context_info(job->context)->caps;
+    WGF_TRY(cli_open_device(arguments, &job->contexts[0], error));
+    job->context_count = 1;
+    const wgf_caps *caps = wgf_context_info(job->contexts[0])->caps;
     WGF_TRY(cli_submission_limit(arguments, caps, &options.submission_limit, error));
     WGF_TRY(cli_tune_select(job, caps, error));
     options.cases = job->cases.items;
     options.weights = job->weights;
     options.case_count = job->cases.count;
-    lab_tuner *tuner = lab_tuner_create(job->context, &options);
+    options.budget -= open_more_contexts(job, options.budget / 10);
+    options.contexts = job->contexts;
+    options.context_count = job->context_count;
+    lab_tuner *tuner = lab_tuner_create(&options);
     if (!tuner) return wgf_fail_memory(error);
     wgf_status status = drive(job, tuner, error);
     lab_tuner_release(tuner);
@@ -113,7 +136,8 @@ static wgf_status run(const cli_arguments *arguments, wgf_error *error) {
     cli_tune_job job = {.arguments = arguments, .json = cli_value(arguments, "json") != NULL};
     wgf_text knobs = {0};
     wgf_status status = run_job(&job, &knobs, error);
-    wgf_context_release(job.context);
+    for (size_t i = 0; i < job.context_count; i++)
+        wgf_context_release(job.contexts[i]);
     lab_cases_free(&job.cases);
     lab_model_cases_free(&job.model_cases);
     wgf_text_free(&knobs);

@@ -16,7 +16,8 @@ typedef struct cli_tune_job {
     lab_model_cases model_cases;
     lab_cases cases;
     double *weights; // by case
-    wgf_context *context;
+    wgf_context *contexts[LAB_MOST_LANES];
+    size_t context_count;
     char path[PATH_MAX]; // of the tuning file
     wgf_error save_failure;
 

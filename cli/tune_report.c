@@ -114,7 +114,7 @@ void cli_tune_show_progress(cli_tune_job *job, lab_tuner_progress progress) {
 // ---- Results
 
 void cli_tune_begin_report(cli_tune_job *job) {
-    const wgf_device_info *info = wgf_context_info(job->context);
+    const wgf_device_info *info = wgf_context_info(job->contexts[0]);
     job->progress_at = 1;
     if (job->json) {
         open_json(info->adapter->name);

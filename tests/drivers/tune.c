@@ -138,7 +138,7 @@ static void on_fault(const lab_case *source, const wgf_choice *choice, const cha
 }
 
 static void run_lanes(void) {
-    enum { CASES = 5 };
+    enum { CASES = 5, CONTEXTS = 3 };
     static const char *const names[CASES] = {"a", "b", "c", "d", "e"};
     lab_tensor inputs[CASES];
     lab_case cases[CASES];
@@ -146,17 +146,23 @@ static void run_lanes(void) {
         inputs[i] = (lab_tensor){"x", .dtype = WGF_F32, .shape = {2, {4 << i, 64}}, .data = {LAB_NORMAL, .scale = 1}};
         cases[i] = (lab_case){names[i], "copy", .tensors = &inputs[i], .tensor_count = 1};
     }
-    wgf_context *context = NULL;
-    require(wgf_context_open(WGF_OPEN(0), NULL, NULL, &context) == WGF_OK && wgf_wait(context) == WGF_OK, "no device");
-    ((wgf_caps *)wgf_context_info(context)->caps)->kind = WGF_ADAPTER_DISCRETE;
+    wgf_context *contexts[CONTEXTS];
+    for (size_t i = 0; i < CONTEXTS; i++) {
+        require(wgf_context_open(WGF_OPEN(0), NULL, NULL, &contexts[i]) == WGF_OK && wgf_wait(contexts[i]) == WGF_OK,
+                "no device");
+        ((wgf_caps *)wgf_context_info(contexts[i])->caps)->kind = WGF_ADAPTER_DISCRETE;
+    }
     lab_tuner *tuner =
-        lab_tuner_create(context, &(lab_tuner_options){cases, NULL, CASES, .exhaustive = true, .budget = INFINITY,
-                                                       .compilers = 16, .on_tuned = on_tuned, .on_fault = on_fault});
+        lab_tuner_create(&(lab_tuner_options){contexts, CONTEXTS, cases, NULL, CASES, .exhaustive = true,
+                                              .budget = INFINITY, .on_tuned = on_tuned, .on_fault = on_fault});
     require(tuner != NULL, "out of memory");
-    while (lab_tuner_advance(tuner) != LAB_TUNER_DONE)
-        wgf_wait(context);
+    while (lab_tuner_advance(tuner) != LAB_TUNER_DONE) {
+        for (size_t i = 0; i < CONTEXTS; i++)
+            wgf_wait(contexts[i]);
+    }
     lab_tuner_release(tuner);
-    wgf_context_release(context);
+    for (size_t i = 0; i < CONTEXTS; i++)
+        wgf_context_release(contexts[i]);
 }
 
 int main(int argc, char **argv) {

@@ -38,7 +38,7 @@ static wgf_status prepare(lab_contest *c, wgf_context *context, double seconds, 
     c->flops = c->track.call.op->count(&c->track.inputs).flops;
     WGF_TRY(check_size(c, seconds, error));
     wgf_choice in_use;
-    WGF_TRY(lab_track_find_choice(&c->track, &in_use, error));
+    WGF_TRY(lab_find_choice(c->options->contexts[0], &c->track.call, &in_use, error));
     lab_bounds bounds = lab_bounds_of(c->result.source, problem->op, c->options->forced);
     bounds.in_use = &in_use;
     WGF_TRY(lab_space_init(&c->space, problem, caps_of(c), &bounds, error));

@@ -6,7 +6,7 @@
 #include "lab/tune/track.h"
 #include "lab/tune/tuner.h"
 
-enum { LAB_MOST_UNDER_WAY = 32, LAB_MOST_RUNNERS = LAB_MOST_UNDER_WAY + LAB_MOST_FINALISTS };
+enum { LAB_MOST_UNDER_WAY = 8, LAB_MOST_RUNNERS = LAB_MOST_UNDER_WAY + LAB_MOST_FINALISTS };
 
 typedef enum lab_phase { LAB_SEARCHING, LAB_IN_FINALS, LAB_CHECKING, LAB_OVER } lab_phase;
 

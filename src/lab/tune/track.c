@@ -40,17 +40,17 @@ void lab_track_free(lab_track *track) {
 }
 
 // An explanation opens with "op: variant knobs".
-wgf_status lab_track_find_choice(lab_track *track, wgf_choice *choice, wgf_error *error) {
+wgf_status lab_find_choice(wgf_context *context, const lab_call *call, wgf_choice *choice, wgf_error *error) {
     wgf_plan *plan = NULL;
-    WGF_TRY(lab_context_status(track->context, wgf_plan_create(track->context, track->call.desc, &plan), error));
+    WGF_TRY(lab_context_status(context, wgf_plan_create(context, call->desc, &plan), error));
     const char *variant = wgf_plan_variant(plan);
-    const char *listed = wgf_plan_explain(plan) + strlen(track->call.problem.op->name) + strlen(": ") + strlen(variant);
+    const char *listed = wgf_plan_explain(plan) + strlen(call->problem.op->name) + strlen(": ") + strlen(variant);
     listed += *listed == ' ';
     lab_knobs knobs;
     snprintf(knobs.text, sizeof knobs.text, "%.*s", (int)strcspn(listed, " \n"), listed);
     wgf_text explanation = {0};
-    wgf_status status = wgf_select(&track->call.problem, wgf_context_info(track->context)->caps,
-                                   (wgf_forced){variant, knobs.text}, choice, &explanation, error);
+    wgf_status status = wgf_select(&call->problem, wgf_context_info(context)->caps, (wgf_forced){variant, knobs.text},
+                                   choice, &explanation, error);
     wgf_text_free(&explanation);
     wgf_plan_release(plan);
     return status;

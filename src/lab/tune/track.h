@@ -43,8 +43,8 @@ void lab_track_free(lab_track *track);
 // A case's call, if one plan runs it. After a failure, freeing it is harmless.
 wgf_status lab_tunable_call_init(lab_call *call, const lab_case *source, wgf_error *error);
 
-// What the context's rows choose for the case.
-wgf_status lab_track_find_choice(lab_track *track, wgf_choice *choice, wgf_error *error);
+// What a context's rows choose for such a call.
+wgf_status lab_find_choice(wgf_context *context, const lab_call *call, wgf_choice *choice, wgf_error *error);
 
 // Starts compiling. A failure comes in runner->compiled.
 void lab_track_enter(lab_track *track, lab_runner *runner, const wgf_choice *choice);

@@ -10,28 +10,27 @@
 #include <float.h>
 #include <string.h>
 
-enum { MOST_LANES = 4, FIRST_WINDOW = 4, WINNERS_A_CASE = 2 };
+enum { FIRST_WINDOW = 4, WINNERS_A_CASE = 2 };
 
 typedef struct lane {
     lab_contest *contest; // NULL if the lane is free
     size_t number;        // of its case
     double deadline;
+    size_t window; // how many candidates may be under way
     size_t leader; // as last told to the other lanes
 } lane;
 
 struct lab_tuner {
-    wgf_context *context;
     lab_tuner_options options;
     bool is_software;
     size_t lane_count;
     uint64_t most_bytes; // on the device; past this, nothing more is started
-    lane lanes[MOST_LANES];
+    lane lanes[LAB_MOST_LANES];
     lane *on_gpu; // one at a time, so that no timing disturbs another
     size_t turn, next_case;
     lab_tuner_progress progress;
     double started, deadline;
-    double latency;  // from entering a candidate to its first timing, of late
-    uint32_t window; // how many candidates may be under way
+    double latency; // from entering a candidate to its first timing, of late
     double last_busy, warm_at;
     wgf_choice winners[]; // WINNERS_A_CASE for each case; no variant where there is none
 };
@@ -46,18 +45,15 @@ lab_bounds lab_bounds_of(const lab_case *source, const wgf_op *op, lab_choice fo
     return bounds;
 }
 
-lab_tuner *lab_tuner_create(wgf_context *context, const lab_tuner_options *options) {
+lab_tuner *lab_tuner_create(const lab_tuner_options *options) {
     lab_tuner *t = calloc(1, sizeof *t + options->case_count * WINNERS_A_CASE * sizeof(wgf_choice));
     if (!t) return NULL;
-    const wgf_caps *caps = wgf_context_info(context)->caps;
-    t->context = context;
+    const wgf_caps *caps = wgf_context_info(options->contexts[0])->caps;
     t->options = *options;
     // A software adapter runs on the cores that would compile.
     t->is_software = wgf_is_software(caps);
-    t->options.compilers = t->is_software ? 1 : (uint32_t)wgf_min(options->compilers + 2, LAB_MOST_UNDER_WAY);
-    t->lane_count = wgf_min(wgf_ceil_div(t->options.compilers, FIRST_WINDOW), MOST_LANES);
-    t->window = (uint32_t)wgf_min(t->options.compilers, t->lane_count * FIRST_WINDOW);
-    t->most_bytes = caps->kind == WGF_ADAPTER_DISCRETE ? UINT64_C(2) << 30 : UINT64_C(1) << 29;
+    t->lane_count = t->is_software ? 1 : wgf_min(wgf_max(options->context_count, 2), LAB_MOST_LANES);
+    t->most_bytes = (caps->kind == WGF_ADAPTER_DISCRETE ? wgf_max(t->lane_count, 3) : 1) * (UINT64_C(512) << 20);
     t->started = wgf_now();
     t->deadline = t->started + options->budget;
     return t;
@@ -117,13 +113,15 @@ static void open_next(lab_tuner *t, lane *l) {
     lab_tuned unreached = {.source = &t->options.cases[t->next_case], .outcome = LAB_SKIPPED};
     wgf_error_set(&unreached.why, WGF_UNSUPPORTED, "time ran out before its turn");
     bool has_time = left > 2 * t->latency;
-    *l = (lane){has_time ? calloc(1, sizeof *l->contest) : NULL, t->next_case++, deadline, 0};
+    *l = (lane){has_time ? calloc(1, sizeof *l->contest) : NULL, t->next_case++, deadline,
+                t->is_software ? 1 : FIRST_WINDOW, 0};
     if (!l->contest) {
         if (has_time) wgf_error_set(&unreached.why, WGF_OUT_OF_MEMORY, "the host is out of memory");
         report(t, &unreached);
         return;
     }
-    lab_contest_init(l->contest, t->context, unreached.source, &t->options, left);
+    wgf_context *context = t->options.contexts[(size_t)(l - t->lanes) % t->options.context_count];
+    lab_contest_init(l->contest, context, unreached.source, &t->options, left);
     for (size_t i = 0; is_searching(l) && i < t->options.case_count * WINNERS_A_CASE; i++)
         lab_search_suggest(&l->contest->search, &t->winners[i]);
 }
@@ -185,20 +183,20 @@ static bool enter_a_candidate(lab_tuner *t) {
     for (lane *l = t->lanes; l < t->lanes + t->lane_count; l++) {
         size_t own = is_searching(l) ? lab_contest_under_way(l->contest) : 0;
         under_way += own;
-        if (!is_searching(l) || own >= fewest || !may_enter(t, l)) continue;
+        if (!is_searching(l) || own >= fewest || own >= l->window || !may_enter(t, l)) continue;
         neediest = l;
         fewest = own;
     }
-    if (!neediest || under_way >= t->window || (under_way > 0 && bytes_held(t) > t->most_bytes)) return false;
+    if (!neediest || (under_way > 0 && bytes_held(t) > t->most_bytes)) return false;
     return lab_contest_enter(neediest->contest);
 }
 
-// Slow compiles narrow the window, so that what was started can still be timed within the budget.
-static void note_latency(lab_tuner *t, double latency) {
+// Past what keeps the compilers busy, a wider window only makes candidates wait, and the search go by older timings.
+static void note_latency(lab_tuner *t, lane *l, double latency) {
     t->progress.candidates_timed++;
     t->latency = t->latency > 0 ? 0.8 * t->latency + 0.2 * latency : latency;
-    bool is_slow = latency > t->options.budget / 8;
-    t->window = (uint32_t)wgf_max(wgf_min(is_slow ? t->window - 1 : t->window + 1, t->options.compilers), 1);
+    bool is_slow = latency > fmin(t->options.budget / 8, 2);
+    if (!t->is_software) l->window = wgf_max(wgf_min(is_slow ? l->window - 1 : l->window + 1, LAB_MOST_UNDER_WAY), 2);
 }
 
 // ---- The GPU
@@ -217,7 +215,7 @@ static bool collect(lab_tuner *t) {
     if (!l || !lab_contest_collect(l->contest, wgf_now() >= t->deadline)) return false;
     t->on_gpu = NULL;
     t->last_busy = l->contest->track.work.arrived;
-    if (l->contest->latency > 0) note_latency(t, l->contest->latency);
+    if (l->contest->latency > 0) note_latency(t, l, l->contest->latency);
     l->contest->latency = 0;
     share_leader(t, l);
     return true;

@@ -17,15 +17,20 @@ typedef struct lab_tuned {
     const char *key, *row;    // the row is a line for a tuning text
 } lab_tuned;
 
+enum { LAB_MOST_LANES = 8 };
+
 typedef struct lab_tuner_options {
+    // Contexts of one adapter, opened alike and forcing nothing. The first one's rows are those in use. More cases run
+    // at once with more contexts, since Dawn compiles on only two threads for each.
+    wgf_context *const *contexts;
+    size_t context_count;
     const lab_case *cases; // tuned in this order, and borrowed
     const double *weights; // each case's share of the budget; NULL for equal ones
     size_t case_count;
     lab_choice forced; // narrows the spaces of the operators that have such a variant and knobs
     bool exhaustive;
-    double budget;      // seconds; may be INFINITY
-    uint32_t compilers; // how many pipelines the host can compile at once
-    // What the context's limit on submissions is. It is lowered for slow cases, and put back.
+    double budget; // seconds; may be INFINITY
+    // What the contexts' limit on submissions is. It is lowered for slow cases, and put back.
     uint64_t submission_limit;
     void (*on_tuned)(const lab_tuned *tuned, void *user); // once for each case
     // A candidate did not compile, or gave a wrong result: a bug of the library, the runtime or the driver.
@@ -46,10 +51,11 @@ typedef enum lab_tuner_state {
 
 typedef struct lab_tuner lab_tuner;
 
-// The context must force nothing. NULL if the host is out of memory.
-lab_tuner *lab_tuner_create(wgf_context *context, const lab_tuner_options *options);
+// NULL if the host is out of memory.
+lab_tuner *lab_tuner_create(const lab_tuner_options *options);
 
-// Does a little work, and calls back with what has ended. Call it after each wgf_poll, until it is done.
+// Does a little work, and calls back with what has ended. Call it after each wgf_poll of all the contexts, until it is
+// done.
 lab_tuner_state lab_tuner_advance(lab_tuner *tuner);
 
 // Ends the budget now. The cases under way still hold short finals, and so keep what they have found.
