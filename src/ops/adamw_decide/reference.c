@@ -41,7 +41,7 @@ bool lab_adamw_decide_reference(const lab_inputs *inputs, const lab_row *row) {
     if (norm < 0x1p-126) norm = 0;
     if (norm >= 0x1p128) norm = INFINITY;
     state.gradient_norm = isfinite(norm) && is_near(desc, got.gradient_norm, norm) ? got.gradient_norm : (float)norm;
-    bool has_factor = is_near(desc, (double)got.factors[0] * got.factors[1], factor);
+    bool has_factor = !state.was_skipped && is_near(desc, (double)got.factors[0] * got.factors[1], factor);
     state.factors[0] = has_factor ? got.factors[0] : 1;
     state.factors[1] = has_factor ? got.factors[1] : (float)factor;
 
