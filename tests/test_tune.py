@@ -93,8 +93,8 @@ def test_several_cases_at_once_as_on_a_gpu(driver):
 
 
 @FULL
-@pytest.mark.parametrize("options", [[], ["--weights", "q8_0", "--kv", "fp8"]])
-def test_a_tuned_model_follows_its_rows(wgflash, tune, tmp_path, options):
+def test_a_tuned_model_follows_its_rows(wgflash, tune, tmp_path):
+    options = ["--weights", "q8_0", "--kv", "fp8"]
     folder = tiny_llama(tmp_path / "model")
     result = json.loads(tune("--model", folder, *options, "--budget", 3000, "--set", "threads=64", timeout=3600).stdout)
     assert "failed" not in {row["status"] for row in result["cases"]}

@@ -73,6 +73,7 @@ static size_t run_search(lab_search *search, size_t most, uint64_t seed, size_t 
     for (size_t i = 0; i < search->space->count; i++) {
         if (lab_search_is_finalist(search, i)) finals.candidates[finals.count++] = i;
     }
+    require(finals.count > 0, "there is no finalist");
     while (lab_finals_rounds(&finals) < LAB_MOST_ROUNDS) {
         size_t candidate = finals.candidates[lab_finals_next(&finals)];
         lab_finals_record(&finals, disturb(true_seconds(search->space, candidate, seed), &noise));

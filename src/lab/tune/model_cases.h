@@ -17,7 +17,7 @@ typedef struct lab_model_cases {
 } lab_model_cases;
 
 // A wgf_pass_visitor, whose `user` is the cases. It leaves out operators that take little of the pass's time.
-wgf_status lab_add_model_cases(const wgf_pass_roles *pass, void *cases, wgf_error *error);
+wgf_status lab_add_model_cases(const wgf_pass_roles *pass, void *user, wgf_error *error);
 void lab_model_cases_free(lab_model_cases *cases);
 
 #endif

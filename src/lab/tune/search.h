@@ -58,7 +58,7 @@ size_t lab_finals_next(const lab_finals *finals);
 void lab_finals_record(lab_finals *finals, double seconds);
 
 static inline uint32_t lab_finals_rounds(const lab_finals *finals) {
-    return finals->timings / (uint32_t)finals->count;
+    return finals->count ? finals->timings / (uint32_t)finals->count : 0;
 }
 
 // These need a whole round. A finalist's time is its median. The winner is the fastest of those that are not out, and

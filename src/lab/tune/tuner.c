@@ -23,8 +23,8 @@ typedef struct lane {
 struct lab_tuner {
     lab_tuner_options options;
     bool is_software;
-    size_t lane_count;
-    uint64_t most_bytes; // on the device; past this, nothing more is started
+    size_t lane_count, usable_lanes; // as many as the memory has lately had room for
+    uint64_t most_bytes;             // on the device; past this, nothing more is started
     lane lanes[LAB_MOST_LANES];
     lane *on_gpu; // one at a time, so that no timing disturbs another
     size_t turn, next_case;
@@ -53,6 +53,7 @@ lab_tuner *lab_tuner_create(const lab_tuner_options *options) {
     // A software adapter runs on the cores that would compile.
     t->is_software = wgf_is_software(caps);
     t->lane_count = t->is_software ? 1 : wgf_min(wgf_max(options->context_count, 2), LAB_MOST_LANES);
+    t->usable_lanes = t->lane_count;
     t->most_bytes = (caps->kind == WGF_ADAPTER_DISCRETE ? wgf_max(t->lane_count, 3) : 1) * (UINT64_C(512) << 20);
     t->started = wgf_now();
     t->deadline = t->started + options->budget;
@@ -90,15 +91,15 @@ static double weight_of(const lab_tuner *t, size_t number) {
     return t->options.weights ? t->options.weights[number] : 1;
 }
 
-// The next case's part of the time left. The lanes run side by side, and their cases are half done on average.
+// The next case's part of the time that the lanes have left and have not given away.
 static double next_share(const lab_tuner *t, double left) {
     if (t->options.exhaustive) return left;
-    double waiting = 0;
+    double waiting = DBL_MIN, free_seconds = left * (double)t->usable_lanes;
     for (size_t number = t->next_case; number < t->options.case_count; number++)
         waiting += weight_of(t, number);
     for (const lane *l = t->lanes; l < t->lanes + t->lane_count; l++)
-        waiting += l->contest ? weight_of(t, l->number) / 2 : 0;
-    double share = left * (double)t->lane_count * weight_of(t, t->next_case) / fmax(waiting, DBL_MIN);
+        free_seconds -= l->contest ? fmax(l->deadline - wgf_now(), 0) : 0;
+    double share = free_seconds * weight_of(t, t->next_case) / waiting;
     // With less than this no case would gain, so the last ones go without.
     return fmin(left, fmax(share, 2 + 4 * t->latency));
 }
@@ -167,8 +168,13 @@ static bool tend_lanes(lab_tuner *t) {
         if (is_searching(l)) close_if_due(t, l);
         if (l->contest && l->contest->phase == LAB_OVER) retire(t, l);
         // Uploading would be counted in a timing by the host's clock.
-        if (l->contest || t->on_gpu || t->next_case == t->options.case_count || bytes_held(t) > t->most_bytes * 3 / 4)
-            continue;
+        if (l->contest || t->on_gpu || t->next_case == t->options.case_count) continue;
+        size_t busy = 0;
+        for (const lane *other = t->lanes; other < t->lanes + t->lane_count; other++)
+            busy += other->contest != NULL;
+        bool is_full = bytes_held(t) > t->most_bytes * 3 / 4;
+        t->usable_lanes = is_full ? busy : wgf_max(t->usable_lanes, busy + 1);
+        if (is_full) continue;
         open_next(t, l);
         return true;
     }
@@ -223,9 +229,13 @@ static bool collect(lab_tuner *t) {
 
 // Offers the GPU to each lane in turn, but first to one in its finals, whose rounds should follow closely.
 static void offer_gpu(lab_tuner *t, bool (*start)(lab_contest *contest)) {
-    for (size_t i = 0; i < 2 * t->lane_count && !t->on_gpu; i++) {
-        lane *l = &t->lanes[i < t->lane_count ? i : t->turn++ % t->lane_count];
-        if (l->contest && (i >= t->lane_count || !is_searching(l)) && start(l->contest)) t->on_gpu = l;
+    for (lane *l = t->lanes; l < t->lanes + t->lane_count && !t->on_gpu; l++) {
+        if (l->contest && !is_searching(l) && start(l->contest)) t->on_gpu = l;
+    }
+    for (size_t i = 0; i < t->lane_count && !t->on_gpu; i++) {
+        t->turn = t->turn + 1 < t->lane_count ? t->turn + 1 : 0;
+        lane *l = &t->lanes[t->turn];
+        if (is_searching(l) && start(l->contest)) t->on_gpu = l;
     }
 }
 
