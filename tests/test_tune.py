@@ -38,7 +38,9 @@ def test_the_winner_is_saved_merged_and_used(wgflash, tune, tmp_path, options):
         winners[path] = tuned
     text = (tmp_path / "cache" / "tuning.txt").read_text()
     for path, tuned in winners.items():
-        assert f"row {tuned['key']} {tuned['tuned']['variant']} {tuned['tuned']['knobs']} #" in text
+        is_default = all(tuned["tuned"][part] == tuned["default"][part] for part in ("variant", "knobs"))
+        ending = "# the default" if is_default else f"{tuned['tuned']['knobs']} #"
+        assert f"row {tuned['key']} {tuned['tuned']['variant']} {ending}" in text
         checked = rows(wgflash("check", path, "--json", "--explain", "--tuning", result["output"]))[0]
         assert checked["knobs"] == tuned["tuned"]["knobs"]
         assert "row" in checked["explanation"]

@@ -52,11 +52,15 @@ void wgf_row_write_key(wgf_text *text, const wgf_problem *problem, const wgf_cap
 }
 
 void wgf_row_write(wgf_text *text, const wgf_problem *problem, const wgf_caps *caps, const wgf_choice *choice,
-                   const char *note) {
+                   bool with_knobs, const char *note) {
     wgf_text_printf(text, "row ");
     wgf_row_write_key(text, problem, caps);
     wgf_text_printf(text, " ");
-    wgf_choice_write(text, choice);
+    if (with_knobs) {
+        wgf_choice_write(text, choice);
+    } else {
+        wgf_text_printf(text, "%s", choice->variant->name);
+    }
     if (note) wgf_text_printf(text, " # %.*s", (int)strcspn(note, "\r\n"), note);
     wgf_text_printf(text, "\n");
 }

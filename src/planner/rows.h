@@ -49,6 +49,6 @@ void wgf_row_write_key(wgf_text *text, const wgf_problem *problem, const wgf_cap
 // Appends a row's line. `note`, such as "1.20x the default", becomes its comment; it may be NULL. A tuning text is
 // wgf_profile_write and then such lines: give it to wgf_context_add_tuning, or to cli_save_tuning.
 void wgf_row_write(wgf_text *text, const wgf_problem *problem, const wgf_caps *caps, const wgf_choice *choice,
-                   const char *note);
+                   bool with_knobs, const char *note);
 
 #endif

@@ -223,7 +223,8 @@ static void crown(lab_contest *c) {
     snprintf(note, sizeof note, "%.2fx the default",
              lab_finals_seconds(&c->finals, 0) / lab_finals_seconds(&c->finals, winner));
     wgf_row_write_key(&c->key, problem, caps_of(c));
-    wgf_row_write(&c->row, problem, caps_of(c), &c->space.items[c->finals.candidates[winner]].choice,
+    // If the planner's rule has won, nearby shapes are better served by that rule than by what it gave here.
+    wgf_row_write(&c->row, problem, caps_of(c), &c->space.items[c->finals.candidates[winner]].choice, winner != 0,
                   winner ? note : "the default");
     c->phase = LAB_OVER;
     c->result.finals = &c->finals;
