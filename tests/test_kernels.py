@@ -170,7 +170,7 @@ def random_file(folder, op, variant, seed, count):
 def test_random_cases(check, tmp_path, op, variant, seed):
     setups = MATRIX_SETUPS if variant == "matrix" else list(SETUPS)
     setup = random.Random(f"{op} {variant} {seed}").choice(setups)
-    skips = ["do not fit in workgroup memory"] if op == "attention" else []
+    skips = ["do not fit in workgroup memory"] if op.startswith("attention") else []
     assert check(random_file(tmp_path, op, variant, seed, 4), variant, setup, skips=skips) >= 3
 
 
@@ -179,7 +179,7 @@ def test_random_cases(check, tmp_path, op, variant, seed):
 def test_random_cases_in_pieces(check, tmp_path, op, variant, seed):
     """A tiny limit on bindings cuts small problems along every axis."""
     path = random_file(tmp_path, op, variant, f"{seed} in pieces", 5 if op == "attention" else 3)
-    limit = 32772 if op == "attention" else 16388 if op == "layer_norm" else 4100
+    limit = 32772 if op.startswith("attention") else 16388 if op == "layer_norm" else 4100
     assert check(path, variant, "dawn", "--binding-limit", limit, skips=EXPECTED_SKIPS) >= 1
 
 
