@@ -55,6 +55,10 @@ has_certificates() {
     ! command -v apt-get || [[ -s /etc/ssl/certs/ca-certificates.crt ]]
 }
 
+has_node() {
+    node -e "process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)"
+}
+
 need_to_build() {
     need "a C compiler" "gcc libc6-dev" compiles "${CC:-cc}" c
     need "CMake" cmake command -v cmake
@@ -79,7 +83,7 @@ need_to_run() {
 need_to_test() {
     need "a C++ compiler" g++ compiles "${CXX:-c++}" c++
     need "Python's venv" python3-venv python3 -c "import ensurepip, venv"
-    need "Node.js 18 or later" nodejs node -e "process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)"
+    need "Node.js 18 or later" nodejs has_node
     need "npm" npm command -v npm
     need "git" git command -v git
 }

@@ -192,8 +192,11 @@ def test_npm_packages_come_from_a_lock_file_that_names_no_host(machine):
     machine.imitate("python")
     machine.imitate("python3", f'[[ $2 != venv ]] || {{ mkdir -p "$4/bin" && cp "{machine.bin}/python" "$4/bin/"; }}')
     machine.imitate("node", "exit 1")
-    machine.set_up("test")
+    result = machine.set_up("test", check=False)  # the system's Node is too old, even after apt
     assert machine.calls("apt-get install")[-1].endswith(" nodejs")
+    assert (result.returncode, "Node.js 18 or later" in result.stderr, machine.calls("npm ci")) == (1, True, [])
+    machine.imitate("node")
+    machine.set_up("test")
     assert len(machine.calls("npm ci --ignore-scripts")) == 1
     machine.set_up("test")
     assert machine.calls("npm ci") == []
