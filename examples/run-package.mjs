@@ -4,22 +4,29 @@
 //   npm install webgpu && node run-package.mjs package
 import console from "node:console";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import process from "node:process";
 import { create, globals } from "webgpu";
 
 const { GPUBufferUsage: Usage, GPUMapMode, GPUShaderStage } = globals;
-const read = (name) => readFileSync(join(process.argv[2], name));
+if (process.argv.length !== 3) throw new Error("usage: node run-package.mjs FOLDER");
+const read = (name) => readFileSync(join(process.argv[2], basename(name))); // a name must not lead out of the folder
 const readDoubles = (name) => new Float64Array(Uint8Array.from(read(name)).buffer);
 const plan = JSON.parse(read("plan.json"));
 if (plan.formatVersion !== 1) throw new Error(`the plan's format is ${plan.formatVersion}, not 1`);
 if (!plan.sample) throw new Error("the package has no sample to run");
 
 // In a page, this is navigator.gpu. Dawn's matrices are unsafe APIs, and it crashes if this object is collected.
-const { features, limits } = plan.requires;
-globalThis.gpu = create(plan.requires.subgroupMatrix ? ["enable-dawn-features=allow_unsafe_apis"] : []);
+const { features, limits, subgroupSizes, subgroupMatrix } = plan.requires;
+globalThis.gpu = create(subgroupMatrix ? ["enable-dawn-features=allow_unsafe_apis"] : []);
 const adapter = await globalThis.gpu.requestAdapter();
 if (!adapter) throw new Error("there is no WebGPU adapter");
+
+// WebGPU refuses the rest of `requires` by itself. But with other subgroups, shaders would run and give wrong values.
+const { subgroupMinSize: min, subgroupMaxSize: max } = adapter.info;
+if (subgroupSizes && !(subgroupSizes.min <= min && max <= subgroupSizes.max)) {
+  throw new Error(`the plan is for subgroups of ${subgroupSizes.min} to ${subgroupSizes.max}, not ${min} to ${max}`);
+}
 const device = await adapter.requestDevice({ requiredFeatures: features, requiredLimits: limits });
 device.pushErrorScope("validation");
 

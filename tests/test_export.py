@@ -1,5 +1,7 @@
 """`wgflash export`: what a package holds, how it is written, and that plain JavaScript can run it."""
 
+import base64
+import hashlib
 import itertools
 import json
 import os
@@ -13,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 DEPS = Path(os.environ.get("WGFLASH_DEPS", ROOT / ".deps")).resolve()
+LAVAPIPE = DEPS / "runtimes" / "lavapipe_icd.json"
 VERSION_1 = ROOT / "tests" / "packages" / "version_1"
 PACKED = "com.microsoft.PackedMultiHeadAttention"
 CASE_FOLDERS = [path.parent for top in ("ops", "lab/standard") for path in (ROOT / "src" / top).glob("*/test.json")]
@@ -222,6 +225,7 @@ def test_a_plan_is_standard_webgpu_with_checks_unless_asked(export):
         (["matmul", "a=f16:2x"], 'a is "f16:2x"'),
         (["matmul", "a=f16:1x1x1x1x1x1x1x1x1"], "a type, a shape"),
         (["matmul", "a=f16:99999999999999999999999"], "no size may pass"),
+        (["gather", "table=f32:4x4", "ids=i32:2:0,1,2"], "values that fit"),
         (["gather", "table=f32:4x4", "ids=i32:2:1,2.5"], 'ids is "i32:2:1,2.5"'),
         (["matmul", "dtype=f32", "m=100000", "n=100000", "k=1"], "maxBufferSize"),
         (
@@ -267,6 +271,21 @@ def test_a_folder_that_holds_something_else_needs_force(wgflash, export, tmp_pat
     assert (result.returncode, "--force" in result.stderr, contents(folder)) == (2, True, before)
     wgflash("export", "scale", "--output", folder, "--force")
     assert contents(folder) == before | contents(export("scale"))
+
+
+@pytest.mark.parametrize("name", ["engine.js", "mine/a.wgsl.jinja"])
+def test_a_file_that_someone_added_and_listed_is_kept(wgflash, export, name):
+    package = export("scale")
+    (package / name).parent.mkdir(exist_ok=True)
+    (package / name).write_bytes(b"mine")
+    metadata = load(package / "metadata.json")
+    metadata["digest"]["files"][name] = base64.b64encode(hashlib.sha256(b"mine").digest()).decode()
+    (package / "metadata.json").write_text(json.dumps(metadata))
+    wgflash("verify", package)
+    result = wgflash("export", "scale", "--output", package, check=False)
+    assert (result.returncode, name in result.stderr) == (2, True)
+    wgflash("export", "scale", "--output", package, "--force")
+    assert (package / name).read_bytes() == b"mine"
 
 
 def test_force_replaces_a_link_and_not_what_it_leads_to(wgflash, export, tmp_path):
@@ -332,14 +351,19 @@ def run_example(run, tmp_path_factory, needs_matrix):
     folder = tmp_path_factory.mktemp("node")
     shutil.copy(ROOT / "examples" / "run-package.mjs", folder)
     (folder / "node_modules").symlink_to(DEPS / "node" / "node_modules")
-    driver = DEPS / "runtimes" / "lavapipe_icd.json"
-    env = {"VK_DRIVER_FILES": driver} if driver.exists() else {}
+    env = {"VK_DRIVER_FILES": LAVAPIPE} if LAVAPIPE.exists() else {}
     return lambda package, **options: run("node", folder / "run-package.mjs", package, env=env, **options)
 
 
-def test_the_example_runs_packed_attention_and_notices_a_wrong_value(export, run_example):
+@pytest.fixture(scope="session")
+def profile(device_info):
+    """That of the device that the example gets."""
+    return "lavapipe" if LAVAPIPE.exists() else device_info["profile"]
+
+
+def test_the_example_runs_packed_attention_and_notices_a_wrong_value(export, run_example, profile):
     tensors = ["query=f16:9x2x3x8", "bias=f16:48", "token_offset=i32:2x5", "cumulative_sequence_length=i32:3:0,4,9"]
-    package = export(PACKED, *tensors, "num_heads=2", "--profile", "lavapipe", "--set", "splits=2")
+    package = export(PACKED, *tensors, "num_heads=2", "--profile", profile, "--set", "splits=2")
     assert load(package / "plan.json")["buffers"]["scratch"]["scratch"]
     assert run_example(package).stdout == "output: 0 wrong of 144\n"
     expected = np.fromfile(package / "expected-output.bin", "<f8")
@@ -347,6 +371,21 @@ def test_the_example_runs_packed_attention_and_notices_a_wrong_value(export, run
     expected.tofile(package / "expected-output.bin")
     result = run_example(package, check=False)
     assert (result.returncode, result.stdout) == (1, "output: 1 wrong of 144\n")
+
+
+def test_the_example_refuses_other_subgroups_and_files_outside_the_package(export, run_example, tmp_path):
+    package = export(*SCALE)
+    plan = load(package / "plan.json")
+
+    def refusal(**changes):
+        (package / "plan.json").write_text(json.dumps(plan | changes))
+        result = run_example(package, check=False)
+        assert (result.returncode, result.stdout) == (1, "")
+        return result.stderr
+
+    assert "subgroups of 256 to 256" in refusal(requires=plan["requires"] | {"subgroupSizes": {"min": 256, "max": 256}})
+    (package / "buffer-x.bin").rename(tmp_path / "outside.bin")
+    assert "ENOENT" in refusal(sample=plan["sample"] | {"buffers": {"x": "../outside.bin"}})
 
 
 def test_the_example_runs_the_planners_copies_and_pieces(export, run_example, tmp_path):
@@ -372,9 +411,9 @@ def test_the_example_runs_a_desc_and_a_package_of_version_1(export, run_example)
 
 @pytest.mark.full
 @pytest.mark.parametrize("folder", CASE_FOLDERS, ids=lambda folder: folder.name)
-def test_the_example_runs_every_operator(export, run_example, folder):
+def test_the_example_runs_every_operator(export, run_example, profile, folder):
     case = load(folder / "test.json")["cases"][0]["name"]
-    package = export(folder.name, "--case", case, "--profile", "lavapipe")
+    package = export(folder.name, "--case", case, "--profile", profile)
     if folder.name in ("adamw_decide", "adamw_measure"):
         assert "sample" not in load(package / "plan.json")
     else:
@@ -384,6 +423,6 @@ def test_the_example_runs_every_operator(export, run_example, folder):
 @pytest.mark.full
 @pytest.mark.parametrize("algorithm", ["decode", "matrix", "tiled", "plain"])
 @pytest.mark.parametrize("case", ["separate", "packed_both_biases"])
-def test_the_example_runs_every_algorithm_of_packed_attention(export, run_example, case, algorithm):
-    package = export(PACKED, "--case", case, "--profile", "lavapipe", "--variant", algorithm)
+def test_the_example_runs_every_algorithm_of_packed_attention(export, run_example, profile, case, algorithm):
+    package = export(PACKED, "--case", case, "--profile", profile, "--variant", algorithm)
     assert run_example(package).stdout == "outputT: 0 wrong of 1728\n"

@@ -9,6 +9,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +58,17 @@ static void find_earlier_export(target *t, const char *op) {
     if (is_ours && wgf_package_verify(t->path, &t->earlier, &ignored) != WGF_OK) wgf_package_report_free(&t->earlier);
 }
 
+// A digest does not show that a file is ours: whoever adds one to a package lists it, so that the package verifies.
+static bool is_replaceable(const wgf_package_file *file) {
+    static const char *const patterns[] = {"*.wgsl.jinja",    "shader-*.wgsl", "buffer-*.bin", "expected-*.bin",
+                                           "tolerance-*.bin", "plan.json",     "test.json",    "bench.json",
+                                           "manifest.json",   "README.md",     "LICENSE",      NULL};
+    for (const char *const *pattern = patterns; file->state == WGF_FILE_INTACT && *pattern; pattern++) {
+        if (fnmatch(*pattern, file->name, FNM_PATHNAME) == 0) return true;
+    }
+    return false;
+}
+
 static wgf_status refuse_file(const target *t, const char *name, const char *op) {
     return wgf_fail(t->error, WGF_INVALID,
                     "%s holds %s, which is not an untouched file of an export of %s; choose another folder, or give "
@@ -67,7 +79,7 @@ static wgf_status refuse_file(const target *t, const char *name, const char *op)
 static wgf_status refuse_other_files(const target *t, const char *op) {
     for (size_t i = 0; i < t->earlier.count; i++) {
         const wgf_package_file *file = &t->earlier.files[i];
-        if (file->state == WGF_FILE_CHANGED || file->state == WGF_FILE_UNLISTED) return refuse_file(t, file->name, op);
+        if (file->state != WGF_FILE_MISSING && !is_replaceable(file)) return refuse_file(t, file->name, op);
     }
     if (t->earlier.metadata) return WGF_OK;
     DIR *listing = opendir(t->path);
@@ -102,7 +114,7 @@ static wgf_status write_draft(const target *t, const wgf_package *package) {
 static wgf_status move_in(const target *t, const wgf_package *package) {
     unlinkat(t->descriptor, WGF_PACKAGE_METADATA, 0);
     for (size_t i = 0; i < t->earlier.count; i++) {
-        if (t->earlier.files[i].state == WGF_FILE_INTACT) unlinkat(t->descriptor, t->earlier.files[i].name, 0);
+        if (is_replaceable(&t->earlier.files[i])) unlinkat(t->descriptor, t->earlier.files[i].name, 0);
     }
     const char *name = NULL;
     json_t *bytes = NULL;

@@ -44,12 +44,14 @@ static bool read_shape(const char **text, lab_shape *shape) {
 static bool read_values(const char *text, lab_tensor *tensor, double *values) {
     const lab_type *type = &lab_types[tensor->dtype];
     tensor->data = (lab_data){.kind = LAB_CYCLE, .values = values};
-    for (char *end = NULL;; text = end + 1) {
+    uint64_t elements = lab_shape_elements(&tensor->shape);
+    for (char *end = NULL; tensor->data.value_count < elements; text = end + 1) {
         double value = values[tensor->data.value_count++] = strtod(text, &end);
         bool is_whole = value == floor(value) && value >= type->least && value <= type->most;
         if (end == text || (wgf_dtype_is_integer(tensor->dtype) && !is_whole)) return false;
         if (*end != ',') return *end == '\0';
     }
+    return false;
 }
 
 static wgf_status read_tensor(const char *op, lab_attr word, uint64_t seed, lab_tensor *tensor, wgf_arena *arena,
@@ -65,8 +67,8 @@ static wgf_status read_tensor(const char *op, lab_attr word, uint64_t seed, lab_
         if (*text == '\0' || (!tensor->output && read_values(text + 1, tensor, values))) return WGF_OK;
     }
     return wgf_fail(error, WGF_INVALID,
-                    "%s: %s is \"%.100s\", but must be a type, a shape and perhaps an input's values, such as "
-                    "f16:4x64 or i32:3:0,5,9",
+                    "%s: %s is \"%.100s\", but must be a type, a shape and perhaps values that fit an input, "
+                    "such as f16:4x64 or i32:3:0,5,9",
                     op, word.name, word.value);
 }
 
