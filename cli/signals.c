@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+// Any of the runtime's threads may take a signal.
 static atomic_int first_signal;
 static atomic_llong second_counts_from_ms;
 
@@ -22,7 +23,8 @@ static void note_signal(int number) {
 }
 
 void cli_catch_signals(void) {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    // Ctrl-C also ends a `tee` that reads the output, and the next line then brings SIGPIPE.
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (const int *number = numbers; number < numbers + WGF_COUNT(numbers); number++) {
         struct sigaction action;
         if (*number == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN)

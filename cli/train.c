@@ -6,10 +6,10 @@
 #include "formats/language_model.h"
 #include "lab/stage.h"
 #include "print.h"
+#include "signals.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -200,7 +200,7 @@ static wgf_status conclude(const cli_training *job, wgf_error *error) {
 }
 
 // Nothing is written until all that can be refused has been.
-static wgf_status train(const cli_arguments *arguments, cli_training *job, int *signal_number, wgf_error *error) {
+static wgf_status train(const cli_arguments *arguments, cli_training *job, wgf_error *error) {
     WGF_TRY(open_run(arguments, job, error));
     WGF_TRY(choose_tokenizer(cli_value(arguments, "tokenizer"), job, error));
     bool overwrites =
@@ -213,14 +213,13 @@ static wgf_status train(const cli_arguments *arguments, cli_training *job, int *
     WGF_TRY(cli_restore(job, error));
     WGF_TRY(claim_folder(job, overwrites, error));
     introduce(arguments, job, bytes);
-    WGF_TRY(cli_train_steps(job, signal_number, error));
+    WGF_TRY(cli_train_steps(job, error));
     return conclude(job, error);
 }
 
 static wgf_status run(const cli_arguments *arguments, wgf_error *error) {
     cli_training job = {.json = cli_value(arguments, "json")};
-    int signal_number = 0;
-    wgf_status status = train(arguments, &job, &signal_number, error);
+    wgf_status status = train(arguments, &job, error);
     if (status != WGF_OK) cli_make_printable(error);
     wgf_trainer_release(job.trainer);
     wgf_context_release(job.context);
@@ -231,11 +230,7 @@ static wgf_status run(const cli_arguments *arguments, wgf_error *error) {
     wgf_model_weights_close(&job.given);
     wgf_corpus_free(&job.corpus);
     wgf_run_folder_close(&job.folder);
-    if (status == WGF_OK && signal_number != 0) {
-        // A shell stops its script only for a program that the signal ended.
-        signal(signal_number, SIG_DFL);
-        raise(signal_number);
-    }
+    if (status == WGF_OK) cli_obey_signal();
     return status;
 }
 

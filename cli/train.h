@@ -80,8 +80,8 @@ wgf_status cli_diverged(const cli_training *job, const char *what, uint32_t step
 
 // ---- train_steps.c
 
-// Trains until the last step, or until a signal, whose number it stores after saving.
-wgf_status cli_train_steps(cli_training *job, int *signal_number, wgf_error *error);
+// Trains until the last step, or until a signal, and saves.
+wgf_status cli_train_steps(cli_training *job, wgf_error *error);
 
 // ---- train_progress.c
 

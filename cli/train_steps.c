@@ -2,41 +2,13 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "lab/stage.h"
+#include "signals.h"
 #include "train.h"
 
 #include <math.h>
-#include <signal.h>
-#include <stdatomic.h>
 
 enum { SECONDS_BETWEEN_SAVES = 60, SHALLOW_QUEUE = 2, DEEP_QUEUE = WGF_TRAINER_QUEUE - 1 };
 static const double slow_step_seconds = 0.05;
-
-// ---- Signals. Any of the runtime's threads may take one
-
-static atomic_int caught;
-static atomic_llong caught_at_ms;
-
-// A second Ctrl-C ends the program at once; but not one that `timeout` or a wrapper only passes on twice.
-static void on_signal(int number) {
-    long long now = (long long)(wgf_now() * 1000); // NOLINT(bugprone-signal-handler): clock_gettime is safe here
-    if (caught == 0) {
-        caught_at_ms = now;
-        caught = number;
-    } else if (number == SIGINT && now - caught_at_ms > 1000) {
-        signal(SIGINT, SIG_DFL);
-        raise(SIGINT);
-    }
-}
-
-static void catch_signals(void) {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    for (size_t i = 0; i < WGF_COUNT(numbers); i++) {
-        struct sigaction old;
-        bool under_nohup = numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler == SIG_IGN;
-        if (!under_nohup)
-            sigaction(numbers[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
-    }
-}
 
 // ---- Steps
 
@@ -62,7 +34,7 @@ static bool validates_at(const cli_training *job, uint32_t step) {
 
 static bool saves_at(const loop *l, uint32_t step) {
     uint32_t every = l->job->settings.save_every;
-    if (step == l->job->settings.steps || caught) return true;
+    if (step == l->job->settings.steps || cli_caught_signal()) return true;
     return every > 0 ? step % every == 0 : wgf_now() - l->save_time >= SECONDS_BETWEEN_SAVES;
 }
 
@@ -174,16 +146,15 @@ static wgf_status run_loop(loop *l, wgf_error *error) {
             if (takes_steps) cli_progress_step(job);
         }
         if (saves_at(l, job->done)) WGF_TRY(save_if_sound(l, error));
-    } while (job->done < job->settings.steps && !(caught && job->saved == job->done));
+    } while (job->done < job->settings.steps && !(cli_caught_signal() && job->saved == job->done));
     return WGF_OK;
 }
 
-wgf_status cli_train_steps(cli_training *job, int *signal_number, wgf_error *error) {
+wgf_status cli_train_steps(cli_training *job, wgf_error *error) {
     loop l = {.job = job, .queued = job->done, .depth = SHALLOW_QUEUE, .save_time = wgf_now()};
-    catch_signals();
+    cli_catch_signals();
     cli_progress_start(job);
     wgf_status status = run_loop(&l, error);
     cli_progress_break(job);
-    *signal_number = caught;
     return status;
 }
