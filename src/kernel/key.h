@@ -25,8 +25,7 @@ typedef struct wgf_key {
     char options[256]; // words, joined by commas
     wgf_key_size sizes[WGF_KEY_SIZES];
     uint32_t size_count;
-    uint64_t plenty;  // the product of the parallel sizes that fills any GPU
-    bool heeds_avoid; // a variant's `avoid` guards the result here, so no row may overrule it
+    uint64_t plenty; // the product of the parallel sizes that fills any GPU
 } wgf_key;
 
 void wgf_key_option(wgf_key *key, const char *format, ...) WGF_PRINTF(2);

@@ -39,7 +39,8 @@ typedef struct wgf_variant {
     const wgf_knob *knobs;
     void (*choose_knobs)(wgf_job *job);
     const char *(*refuse)(const wgf_job *job); // why it cannot run the job, or NULL. Optional
-    const char *(*avoid)(const wgf_job *job);  // why it should run only when forced, or NULL. Optional
+    const char *(*guard)(const wgf_job *job);  // why its result may be wrong unless its caller vouches for it. Optional
+    const char *(*avoid)(const wgf_job *job);  // why it is likely to be slow, or NULL. Optional
     // Adds the launches for job->problem, which may be one piece of the problem that the knobs were chosen for.
     void (*build)(const wgf_job *job, struct wgf_launches *launches);
     // Why a tuner need not time knobs that `refuse` accepts, or NULL. Optional

@@ -12,7 +12,7 @@ const char *wgf_simple_refuse(const wgf_job *job);
 
 // clang-format off
 #define WGF_SIMPLE_VARIANT(name, build) \
-    {name, 0, wgf_simple_knobs, wgf_simple_choose_knobs, wgf_simple_refuse, NULL, build, NULL, 0}
+    {name, 0, wgf_simple_knobs, wgf_simple_choose_knobs, wgf_simple_refuse, NULL, NULL, build, NULL, 0}
 // clang-format on
 
 #endif

@@ -32,7 +32,7 @@ bool wgf_teams_move_runs(const wgf_job *job);
 
 // clang-format off
 #define WGF_TEAMS_VARIANT(choose, build) \
-    {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, build, wgf_teams_prune, WGF_TEAMS_HOST_KNOBS}
+    {"teams", 0, wgf_teams_knobs, choose, wgf_teams_refuse, NULL, NULL, build, wgf_teams_prune, WGF_TEAMS_HOST_KNOBS}
 // clang-format on
 
 // The runs that each member keeps in registers, or 0 if a row does not fit there.

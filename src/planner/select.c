@@ -77,9 +77,10 @@ const char *wgf_job_prepare(wgf_job *job, const wgf_variant *variant, const char
     return settable ? NULL : "it does not take the knobs that were set";
 }
 
-const char *wgf_job_object(const wgf_job *job, const wgf_variant *variant, bool heeds_avoid) {
+const char *wgf_job_object(const wgf_job *job, const wgf_variant *variant, wgf_heed heed) {
     const char *reason = variant->refuse ? variant->refuse(job) : NULL;
-    if (!reason && heeds_avoid && variant->avoid) reason = variant->avoid(job);
+    if (!reason && heed >= WGF_HEED_GUARD && variant->guard) reason = variant->guard(job);
+    if (!reason && heed >= WGF_HEED_AVOID && variant->avoid) reason = variant->avoid(job);
     return reason;
 }
 
@@ -105,7 +106,7 @@ wgf_status wgf_select(const wgf_problem *problem, const wgf_caps *caps, wgf_forc
         if (is_excluded(*variant, forced)) continue;
         wgf_job job = {.problem = problem, .caps = caps};
         const char *reason = wgf_job_prepare(&job, *variant, forced.knobs);
-        if (!reason) reason = wgf_job_object(&job, *variant, !forced.variant);
+        if (!reason) reason = wgf_job_object(&job, *variant, forced.variant ? WGF_HEED_REFUSE : WGF_HEED_AVOID);
         if (reason) {
             wgf_text_printf(&reasons, "%snot %s: %s", reasons.length ? "\n" : "", (*variant)->name, reason);
         } else {

@@ -22,8 +22,12 @@ wgf_status wgf_forced_check(const wgf_op *op, wgf_forced forced, wgf_error *erro
 // NULL.
 const char *wgf_job_prepare(wgf_job *job, const wgf_variant *variant, const char *settings);
 
+// Each includes those before it. A measurement may overrule a variant's `avoid`, but only forcing overrules its
+// `guard`.
+typedef enum wgf_heed { WGF_HEED_REFUSE, WGF_HEED_GUARD, WGF_HEED_AVOID } wgf_heed;
+
 // The reason against running a prepared job, or NULL.
-const char *wgf_job_object(const wgf_job *job, const wgf_variant *variant, bool heeds_avoid);
+const char *wgf_job_object(const wgf_job *job, const wgf_variant *variant, wgf_heed heed);
 
 // Append "variant knob=value,..."; and the same as a line, after the operator's name.
 void wgf_choice_write(wgf_text *text, const wgf_choice *choice);

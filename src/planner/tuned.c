@@ -90,7 +90,7 @@ static uint32_t rescale_cuts(const wgf_knob *knob, uint32_t rows_value, uint32_t
 
 // Sets the job's knobs as the row says, and gives the reason against it, or NULL. A row that was measured on this very
 // shape knows better than a variant's `avoid`.
-static const char *follow(const candidate *c, const wgf_key *key, wgf_job *job) {
+static const char *follow(const candidate *c, wgf_job *job) {
     const wgf_variant *variant = c->row->variant;
     const char *reason = wgf_job_prepare(job, variant, NULL);
     wgf_job planners = *job;
@@ -102,7 +102,7 @@ static const char *follow(const candidate *c, const wgf_key *key, wgf_job *job) 
         if (cuts_sums && strstr(c->row->knobs, knob->name))
             job->knobs[i] = rescale_cuts(knob, job->knobs[i], planners.knobs[i], c);
     }
-    return wgf_job_object(job, variant, !c->is_exact || key->heeds_avoid);
+    return wgf_job_object(job, variant, c->is_exact ? WGF_HEED_GUARD : WGF_HEED_AVOID);
 }
 
 // Says in `account` what became of each row that was tried.
@@ -119,7 +119,7 @@ static bool choose_by_row(const wgf_problem *problem, const wgf_caps *caps, cons
 
     for (const candidate *c = best; c < best + count; c++) {
         wgf_job job = {.problem = problem, .caps = caps};
-        const char *reason = follow(c, &key, &job);
+        const char *reason = follow(c, &job);
         wgf_text_printf(account, "%s the %srow for %s in %s%s%s\n", reason ? "not by" : "tuned by",
                         c->is_exact ? "" : "nearby ", c->row->sizes, c->row->source, reason ? ": " : "",
                         reason ? reason : "");

@@ -5,7 +5,7 @@
 #include "base/sizes.h"
 #include "kernel/caps.h"
 #include "kernel/launch.h"
-#include "planner/rows.h"
+#include "planner/select.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,7 +19,6 @@ typedef struct survey {
     const wgf_problem *problem;
     const wgf_caps *caps;
     const lab_bounds *bounds;
-    bool heeds_avoid;
     uint32_t *table; // a hash table by digest, of 1 + the items' numbers
     bool failed;     // for lack of memory
 } survey;
@@ -136,7 +135,7 @@ static bool is_within(const lab_bounds *bounds, const char *name, uint32_t value
 
 // Adds the job's setting, or gives the reason against it.
 static const char *admit(survey *s, const wgf_variant *variant, const wgf_job *job, const uint32_t *start) {
-    const char *reason = wgf_job_object(job, variant, s->heeds_avoid || !s->bounds->forced.variant);
+    const char *reason = wgf_job_object(job, variant, s->bounds->forced.variant ? WGF_HEED_GUARD : WGF_HEED_AVOID);
     if (!reason && variant->prune) reason = variant->prune(job);
     if (reason) return reason;
     lab_space *space = s->space;
@@ -202,9 +201,7 @@ wgf_status lab_space_init(lab_space *space, const wgf_problem *problem, const wg
     wgf_text_free(&explanation);
     WGF_TRY(status);
 
-    wgf_key key;
-    wgf_key_of(problem, &key);
-    survey s = {space, problem, caps, bounds, key.heeds_avoid, calloc(TABLE_SIZE, sizeof(uint32_t)), false};
+    survey s = {space, problem, caps, bounds, calloc(TABLE_SIZE, sizeof(uint32_t)), false};
     if (!s.table) return wgf_fail_memory(error);
     add_start(&s, &usual);
     if (bounds->in_use) space->in_use = add_start(&s, bounds->in_use);

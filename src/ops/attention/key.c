@@ -17,10 +17,7 @@ static void add_types(const wgf_attention_desc *d, wgf_key *key) {
     wgf_key_option(key, "d%u", head_dim);
     if (value_dim != head_dim) wgf_key_option(key, "v%u", value_dim);
     if (d->head_dim % WGF_RUN || d->value_dim % WGF_RUN) wgf_key_option(key, "ragged");
-    if (d->q_scaling || d->k_scaling || d->v_scaling) {
-        wgf_key_option(key, "scaled");
-        key->heeds_avoid = true;
-    }
+    if (d->q_scaling || d->k_scaling || d->v_scaling) wgf_key_option(key, "scaled");
 }
 
 // Those that add work to every step, or that change how the work is shared out.

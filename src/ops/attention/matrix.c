@@ -88,7 +88,7 @@ static void choose_knobs(wgf_job *job) {
     k[KERNELS] = wgf_attention_choose_kernels(job);
 }
 
-static const char *avoid(const wgf_job *job) {
+static const char *guard(const wgf_job *job) {
     const wgf_attention_desc *d = job->problem->desc;
     // With f16 queries, the caller vouches for the range.
     for (uint32_t slot = WGF_ATTENTION_Q; slot <= WGF_ATTENTION_V && d->dtype != WGF_F16; slot++) {
@@ -96,6 +96,10 @@ static const char *avoid(const wgf_job *job) {
         if (wgf_stored_scales_vary(&stored) || (stored.scaling && d->with_qkv_bias))
             return "scaled values may lie beyond the range of f16";
     }
+    return NULL;
+}
+
+static const char *avoid(const wgf_job *job) {
     return wgf_avoid_matrix(job->caps);
 }
 
@@ -119,6 +123,7 @@ const wgf_variant wgf_attention_matrix = {
     .knobs = knobs,
     .choose_knobs = choose_knobs,
     .refuse = refuse,
+    .guard = guard,
     .avoid = avoid,
     .build = build,
     .prune = prune,

@@ -77,10 +77,23 @@ enum { STRIP = 8 };
 
 static const char *const partial_names[] = {[D_GAIN] = "gain_partials", [D_BIAS] = "bias_partials"};
 
+static uint64_t partial_rows_each(const wgf_job *job) {
+    return wgf_teams_held(job) ? 1 : wgf_teams_in_workgroup(job);
+}
+
+static const char *refuse(const wgf_job *job) {
+    const DESC *d = job->problem->desc;
+    const char *reason = wgf_teams_refuse_several(job);
+    if (reason || (!d->with_d_gain && !d->with_d_bias)) return reason;
+    uint64_t each = partial_rows_each(job);
+    bool fits = each == 1 || each * d->columns * sizeof(float) <= job->caps->max_binding_bytes;
+    return fits ? NULL : "the partial sums of a workgroup's teams do not fit in a binding";
+}
+
 // Lets each workgroup take several turns at the rows. Returns how many rows of partial sums they leave.
 static uint64_t thin_out(wgf_launch *launch, const wgf_job *job) {
     const DESC *d = job->problem->desc;
-    uint64_t each = wgf_teams_held(job) ? 1 : wgf_teams_in_workgroup(job);
+    uint64_t each = partial_rows_each(job);
     uint64_t room = wgf_min(job->caps->max_binding_bytes, MOST_PARTIAL_BYTES) / (each * d->columns * sizeof(float));
     uint64_t most = wgf_min(wgf_max(room, 1), wgf_is_software(job->caps) ? MOST_IN_SOFTWARE : MOST_SUMMING_WORKGROUPS);
     if (launch->workgroups > most)
@@ -126,7 +139,7 @@ static const wgf_variant teams = {
     .name = "teams",
     .knobs = wgf_teams_knobs,
     .choose_knobs = wgf_teams_choose_to_hold_several,
-    .refuse = wgf_teams_refuse_several,
+    .refuse = refuse,
     .build = build,
     .prune = wgf_teams_prune,
     .host_knobs = WGF_TEAMS_HOST_KNOBS,
