@@ -6,7 +6,7 @@
 #include "cases.h"
 #include "device.h"
 #include "formats/file.h"
-#include "lab/op.h"
+#include "lab/files/tuning_file.h"
 #include "lab/stage.h"
 #include "print.h"
 #include "signals.h"
@@ -90,6 +90,7 @@ static wgf_status tune(cli_tune_job *job, wgf_error *error) {
     const wgf_caps *caps = wgf_context_info(job->contexts[0])->caps;
     WGF_TRY(cli_submission_limit(arguments, caps, &options.submission_limit, error));
     WGF_TRY(cli_tune_select(job, caps, error));
+    WGF_TRY(lab_tuning_prepare(job->path, error));
     options.cases = job->cases.items;
     options.weights = job->weights;
     options.case_count = job->cases.count;
@@ -112,23 +113,11 @@ static wgf_status list(cli_tune_job *job, wgf_error *error) {
     return status;
 }
 
-// A choice that suits none of the cases is a mistake, and would otherwise be ignored.
-static wgf_status check_forced(const cli_tune_job *job, wgf_error *error) {
-    wgf_status status = WGF_OK;
-    for (size_t i = 0; i < job->cases.count; i++) {
-        const lab_op *op = lab_op_by_name(job->cases.items[i].op, NULL);
-        if (op) status = wgf_forced_check(op->core, (wgf_forced){job->forced.variant, job->forced.knobs}, error);
-        if (op && status == WGF_OK) break;
-    }
-    return status;
-}
-
 static wgf_status run_job(cli_tune_job *job, wgf_text *knobs, wgf_error *error) {
     WGF_TRY(cli_read_variant(job->arguments, &job->forced.variant, error));
     WGF_TRY(cli_read_knobs(job->arguments, knobs, error));
     job->forced.knobs = knobs->data;
     WGF_TRY(cli_tune_gather(job, error));
-    WGF_TRY(check_forced(job, error));
     return cli_value(job->arguments, "list") ? list(job, error) : tune(job, error);
 }
 

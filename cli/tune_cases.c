@@ -110,6 +110,17 @@ static size_t rank_model(const lab_model_cases *cases, const wgf_caps *caps, wgf
     return count;
 }
 
+// A choice that suits none of the cases is a mistake, and would otherwise be ignored.
+static wgf_status check_forced(const cli_tune_job *job, wgf_error *error) {
+    wgf_status status = WGF_OK;
+    for (size_t i = 0; i < job->cases.count; i++) {
+        const lab_op *op = lab_op_by_name(job->cases.items[i].op, NULL);
+        if (op) status = wgf_forced_check(op->core, (wgf_forced){job->forced.variant, job->forced.knobs}, error);
+        if (op && status == WGF_OK) break;
+    }
+    return status;
+}
+
 wgf_status cli_tune_select(cli_tune_job *job, const wgf_caps *caps, wgf_error *error) {
     lab_cases *cases = &job->cases;
     bool is_model = cli_value(job->arguments, "model") != NULL;
@@ -126,5 +137,5 @@ wgf_status cli_tune_select(cli_tune_job *job, const wgf_caps *caps, wgf_error *e
         cases->items[cases->count] = items[cases->count].source;
         job->weights[cases->count] = items[cases->count].weight;
     }
-    return cases->arena.failed ? wgf_fail_memory(error) : WGF_OK;
+    return cases->arena.failed ? wgf_fail_memory(error) : check_forced(job, error);
 }

@@ -66,9 +66,16 @@ def test_a_wrong_result_is_reported_and_never_saved(tune, tmp_path):
 
 def test_rows_that_cannot_be_saved_fail_the_run(tune, tmp_path):
     path = write_cases(tmp_path, "copy", copy_case())
-    result = tune(path, "--exhaustive", "--output", path / "rows.txt", check=False)
+    result = tune(path, "--exhaustive", "--output", "/dev/full", check=False)
     assert result.returncode != 0
     assert json.loads(result.stdout)["output"] is None
+
+
+@pytest.mark.parametrize("output", ["{cases}/rows.txt", "{folder}/new/"])
+def test_a_file_that_cannot_be_written_is_refused_before_tuning(tune, tmp_path, output):
+    path = write_cases(tmp_path, "copy", copy_case())
+    result = tune(path, "--output", output.format(cases=path, folder=tmp_path), check=False)
+    assert result.returncode != 0 and "cannot be" in result.stderr and result.stdout == ""
 
 
 def test_what_cannot_be_tuned_is_skipped(tune, tmp_path):

@@ -128,6 +128,18 @@ def test_bad_arguments(wgflash, arguments, sentence):
     assert sentence in refusal(wgflash("tune", *arguments, check=False))
 
 
+def test_knobs_that_suit_none_of_a_models_cases_are_refused(wgflash, tmp_path):
+    options = ["--list", "--profile", "minimum", "--set", "threads=7"]
+    result = wgflash("tune", "--model", tiny_llama(tmp_path / "model"), *options, check=False)
+    assert result.returncode == 2 and 'cannot set "threads=7"' in result.stderr
+
+
+def test_knobs_apply_only_where_the_named_variant_has_them(wgflash):
+    options = ["--list", "--profile", "minimum", "--variant", "tiled", "--set", "threads=64"]
+    listed = wgflash("tune", "attention", "matmul", "--filter", "attention_d128,matmul_m16", *options).stdout
+    assert "  tiled threads=64," in listed and "  tiled threads_m=" in listed
+
+
 def test_a_bad_tunable_space(wgflash, tmp_path):
     result = wgflash("tune", softmax_file(tmp_path, tunableSpace={"threads": 64}), check=False)
     assert "tunableSpace.threads is 64, but must be a list of at least one value" in refusal(result)

@@ -1,5 +1,6 @@
 """Tuned rows: which one a problem follows, and the user's file. The rows here are made up."""
 
+import fcntl
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ H100 = "nvidia-hopper"
 SETUP = "f16,subgroups,matrix,unchecked"
 HEADER = "wgflash tuning 1\n"
 OUR_CARD = "vendor_id=0x10de device_id=0x2300"
-E4M3FN, PER_BLOCK = 13, 3
+E4M3FN, PER_BLOCK, Q4_0 = 13, 3, 1
 
 
 def section(*rows, match=OUR_CARD, name="card"):
@@ -123,11 +124,27 @@ def test_only_a_row_of_the_very_shape_overrules_advice_on_speed(explain):
     assert exact.startswith("matmul: rows") and near.startswith("matmul: matrix")
 
 
-def test_no_row_overrules_a_guard_on_the_range(explain):
-    problem = attention(dtype=E4M3FN, k_scaling=PER_BLOCK, kv_scale_tokens=16)
+@pytest.mark.parametrize(
+    "scales", [{"k_scaling": PER_BLOCK, "kv_scale_tokens": 16}, {"k_format": Q4_0}, {"v_format": Q4_0}]
+)
+def test_no_row_overrules_a_guard_on_the_range(explain, scales):
+    problem = attention(dtype=E4M3FN, **scales)
     key = explain([problem])[0].rpartition("like ")[2].strip()
     (text,) = explain([problem], f"{key} matrix")
     assert text.startswith("attention: tiled") and "in your tuning: scaled values may lie beyond" in text
+
+
+def test_a_row_whose_scratch_cannot_be_bound_gives_way(explain):
+    problem = {"op": "rms_norm_backward", "desc": {"dtype": F32, "rows": 4, "columns": 2**18, "with_d_gain": 1}}
+    key = explain([problem], default_limits=1)[0].rpartition("like ")[2].strip()
+    (text,) = explain([problem], f"{key} teams threads=256,team=1,neighbours=1,turns=1", default_limits=1)
+    assert "do not fit in a binding" in text and "untuned: no row suits" in text
+
+
+@pytest.mark.parametrize("name", ["café", "a " * 20, "a" * 2000])
+def test_a_device_with_any_name_keeps_its_rows_to_itself(explain, name):
+    theirs = section(matmul_row(64, 64, 64), match="vendor_id=0x1002", name=name)
+    assert "untuned" in explain([matmul(64, 64, 64)], text=HEADER + section() + theirs)[0]
 
 
 def test_a_forced_choice_comes_before_rows(explain):
@@ -289,6 +306,39 @@ def test_tuners_that_save_at_once_lose_nothing(save, tmp_path):
         assert set(pool.map(lambda row: save(path, row), rows)) == {""}
     assert sorted(path.read_text().splitlines()) == sorted((HEADER + "\n" + section(*rows)).splitlines())
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_tuners_that_find_a_bad_file_at_once_set_it_aside_once(save, tmp_path):
+    path, rows = tmp_path / "t.txt", [matmul_row(2**i, 64, 64) for i in range(8)]
+    path.write_text("Dear diary")
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(map(bool, pool.map(lambda row: save(path, row), rows))) == 1
+    assert all(row in path.read_text() for row in rows)
+
+
+def test_saving_does_not_wait_for_a_training_run_that_holds_the_folder(driver, tmp_path):
+    folder = os.open(tmp_path, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    assert driver("tuning", "save", tmp_path / "t.txt", H100, input=ONE_TILE, timeout=60).stdout == ""
+    os.close(folder)
+
+
+def test_saving_keeps_a_link_even_to_a_file_that_is_not_there_yet(save, tmp_path):
+    (tmp_path / "link").symlink_to("t.txt")
+    rows = [matmul_row(64, 64, 64), matmul_row(128, 64, 64)]
+    for row in rows:
+        save(tmp_path / "link", row)
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "t.txt").read_text().endswith(section(*rows))
+
+
+def test_a_link_to_a_bad_file_is_left_alone(driver, tmp_path):
+    (tmp_path / "diary").write_text("Dear diary")
+    (tmp_path / "link").symlink_to("diary")
+    result = driver("tuning", "save", tmp_path / "link", H100, input=ONE_TILE, check=False)
+    assert result.returncode == 1 and "does not open with" in result.stdout
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(
+        ["diary", "link"], "Dear diary"
+    )
 
 
 # ---- Compiled pipelines

@@ -55,7 +55,7 @@ static bool read_size(const char *word, uint64_t most, uint64_t *size) {
     return wgf_read_number(&word, size) && !*word && *size > 0 && *size <= most;
 }
 
-static bool read_features(const wgf_line *line, wgf_caps *caps) {
+static bool read_features(const wgf_tuning_line *line, wgf_caps *caps) {
     for (uint32_t i = 1, bit = 0; i < line->count; i++) {
         if (!read_name(line->words[i], wgf_feature_names, &bit)) return false;
         caps->features |= 1U << bit;
@@ -63,7 +63,7 @@ static bool read_features(const wgf_line *line, wgf_caps *caps) {
     return true;
 }
 
-static bool read_fragment(const wgf_line *line, wgf_caps *caps) {
+static bool read_fragment(const wgf_tuning_line *line, wgf_caps *caps) {
     wgf_fragment f = {0};
     uint64_t sides[3] = {0};
     bool is_sound = line->count == 6 && caps->fragment_count < WGF_MAX_FRAGMENTS &&
@@ -76,7 +76,7 @@ static bool read_fragment(const wgf_line *line, wgf_caps *caps) {
     return is_sound;
 }
 
-bool wgf_profile_read_line(const wgf_line *line, wgf_caps *caps) {
+bool wgf_profile_read_line(const wgf_tuning_line *line, wgf_caps *caps) {
     if (wgf_line_is(line, "kind"))
         return line->count == 2 && read_name(line->words[1], wgf_adapter_kind_names, &caps->kind);
     if (wgf_line_is(line, "features")) return read_features(line, caps);
@@ -99,7 +99,7 @@ static wgf_status read_profile(const wgf_section *section, wgf_profile *profile,
     *profile = (wgf_profile){.caps = defaults};
     bool has_adapter = false;
     wgf_span lines = section->lines;
-    for (wgf_line line; wgf_next_line(&lines, &line);) {
+    for (wgf_tuning_line line; wgf_next_line(&lines, &line);) {
         if (!has_adapter && wgf_line_is(&line, "match")) has_adapter = wgf_read_match(&line, &profile->adapter);
         if (wgf_line_is(&line, "row") || wgf_profile_read_line(&line, &profile->caps)) continue;
         return wgf_fail(error, WGF_INVALID, "the profile %s has a damaged line: %.*s", section->name,

@@ -31,7 +31,7 @@ typedef struct wgf_shipped {
 bool wgf_next_shipped(wgf_shipped *walk, const wgf_adapter *adapter, wgf_section *section);
 
 // Reads any line of a section but a row. False if it is damaged.
-bool wgf_profile_read_line(const wgf_line *line, wgf_caps *caps);
+bool wgf_profile_read_line(const wgf_tuning_line *line, wgf_caps *caps);
 
 // Whether a workgroup has no more memory than WebGPU promises, which rules out the tiles that are best otherwise.
 bool wgf_has_default_limits(const wgf_caps *caps);

@@ -87,7 +87,7 @@ static const char *keep(wgf_rows *rows, const char *text) {
 }
 
 // `row` comes with its source and rank.
-static wgf_status add_row(wgf_rows *rows, const wgf_line *line, wgf_row row, wgf_error *error) {
+static wgf_status add_row(wgf_rows *rows, const wgf_tuning_line *line, wgf_row row, wgf_error *error) {
     const char *const *words = line->words;
     if (line->count != WGF_ROW_KNOBS && line->count != WGF_ROW_KNOBS + 1)
         return wgf_fail(error, WGF_INVALID, "a row needs a set-up, an operator, options, sizes, a variant and knobs");
@@ -121,7 +121,7 @@ typedef struct faults {
     size_t count;
 } faults;
 
-static void note_fault(faults *found, const wgf_line *line, const wgf_error *error) {
+static void note_fault(faults *found, const wgf_tuning_line *line, const wgf_error *error) {
     if (found->count++ > 0) return;
     found->first = *error;
     found->place = line->whole.start;
@@ -133,7 +133,7 @@ static void add_section(wgf_rows *rows, const wgf_section *section, const char *
     wgf_span lines = section->lines;
     wgf_caps caps = {0};
     wgf_error error;
-    for (wgf_line line; wgf_next_line(&lines, &line);) {
+    for (wgf_tuning_line line; wgf_next_line(&lines, &line);) {
         if (wgf_line_is(&line, "row")) {
             if (section->fit && add_row(rows, &line, row, &error) != WGF_OK) note_fault(found, &line, &error);
         } else if (!wgf_profile_read_line(&line, &caps)) {
@@ -164,7 +164,7 @@ wgf_status wgf_rows_add(wgf_rows *rows, const wgf_adapter *adapter, const char *
     wgf_span whole = wgf_span_of(text, length), body;
     WGF_TRY(wgf_tuning_open(whole, &body, error));
     faults found = {0};
-    wgf_line line;
+    wgf_tuning_line line;
     for (wgf_span rest = body; wgf_next_line(&rest, &line) && !wgf_line_is(&line, "device");) {
         if (line.count > 0) note_fault(&found, &line, &(wgf_error){WGF_INVALID, "it belongs to no device"});
     }

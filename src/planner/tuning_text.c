@@ -11,17 +11,17 @@ wgf_span wgf_span_of(const char *text, size_t length) {
     return text ? (wgf_span){text, text + length} : (wgf_span){"", ""};
 }
 
-static bool split_words(wgf_line *line) {
+static bool split_words(wgf_tuning_line *line) {
     size_t length = 0;
     bool in_word = false;
     for (const char *at = line->whole.start; at < line->whole.end && *at != '#'; at++) {
         bool is_space = *at == ' ' || *at == '\t';
         if (is_space && !in_word) continue;
-        if (length + 1 == sizeof line->buffer || (!is_space && (*at <= ' ' || *at > '~'))) return false;
         if (!is_space && !in_word) {
             if (line->count == WGF_MAX_WORDS) return false;
             line->words[line->count++] = line->buffer + length;
         }
+        if (length + 1 == sizeof line->buffer || (!is_space && (*at <= ' ' || *at > '~'))) return false;
         in_word = !is_space;
         line->buffer[length++] = is_space ? '\0' : *at;
     }
@@ -29,7 +29,7 @@ static bool split_words(wgf_line *line) {
     return true;
 }
 
-bool wgf_next_line(wgf_span *rest, wgf_line *line) {
+bool wgf_next_line(wgf_span *rest, wgf_tuning_line *line) {
     static const char mark[] = "\xEF\xBB\xBF";
     if (rest->start >= rest->end) return false;
     const char *newline = memchr(rest->start, '\n', (size_t)(rest->end - rest->start));
@@ -40,7 +40,9 @@ bool wgf_next_line(wgf_span *rest, wgf_line *line) {
         line->whole.end--;
     line->count = 0;
     if (!split_words(line)) {
-        line->words[0] = "?";
+        // Whatever its name, a device must not pass its lines to the one before.
+        bool is_device = line->count > 1 && wgf_line_is(line, "device");
+        line->words[0] = is_device ? "device" : "?";
         line->count = 1;
     }
     for (uint32_t i = line->count; i < WGF_MAX_WORDS; i++)
@@ -48,7 +50,7 @@ bool wgf_next_line(wgf_span *rest, wgf_line *line) {
     return true;
 }
 
-bool wgf_line_is(const wgf_line *line, const char *keyword) {
+bool wgf_line_is(const wgf_tuning_line *line, const char *keyword) {
     return strcmp(line->words[0], keyword) == 0;
 }
 
@@ -63,7 +65,7 @@ bool wgf_read_number(const char **text, uint64_t *number) {
 wgf_status wgf_tuning_open(wgf_span text, wgf_span *body, wgf_error *error) {
     if (text.end - text.start > WGF_MAX_TUNING_BYTES)
         return wgf_fail(error, WGF_INVALID, "it is larger than the limit of %d bytes", WGF_MAX_TUNING_BYTES);
-    wgf_line line = {0};
+    wgf_tuning_line line = {0};
     while (line.count == 0 && wgf_next_line(&text, &line)) {
     }
     *body = text;
@@ -158,7 +160,7 @@ static verdict try_condition(const char *word, const wgf_adapter *adapter, wgf_a
     return (verdict){is_any, is_any, WGF_FIT_ANY};
 }
 
-static verdict try_match(const wgf_line *line, const wgf_adapter *adapter, wgf_adapter *example) {
+static verdict try_match(const wgf_tuning_line *line, const wgf_adapter *adapter, wgf_adapter *example) {
     verdict all = {line->count > 1, line->count > 1, WGF_FIT_NONE};
     for (uint32_t i = 1; i < line->count; i++) {
         verdict v = try_condition(line->words[i], adapter, example);
@@ -167,13 +169,13 @@ static verdict try_match(const wgf_line *line, const wgf_adapter *adapter, wgf_a
     return all;
 }
 
-bool wgf_read_match(const wgf_line *line, wgf_adapter *example) {
+bool wgf_read_match(const wgf_tuning_line *line, wgf_adapter *example) {
     return try_match(line, &(wgf_adapter){0}, example).is_sound;
 }
 
 bool wgf_next_section(wgf_span *rest, const wgf_adapter *adapter, wgf_section *section) {
     *section = (wgf_section){{NULL, rest->end}, "", WGF_FIT_NONE};
-    wgf_line line;
+    wgf_tuning_line line;
     for (const char *start = rest->start; wgf_next_line(rest, &line); start = rest->start) {
         if (wgf_line_is(&line, "device") && section->lines.start) {
             section->lines.end = rest->start = start;

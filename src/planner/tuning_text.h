@@ -20,16 +20,16 @@ typedef struct wgf_span {
 
 wgf_span wgf_span_of(const char *text, size_t length);
 
-typedef struct wgf_line {
+typedef struct wgf_tuning_line {
     wgf_span whole;                   // as written, without its line ending
     const char *words[WGF_MAX_WORDS]; // before any comment; "" past the last
     uint32_t count;
     char buffer[1024];
-} wgf_line;
+} wgf_tuning_line;
 
-// Takes the next line off `rest`. One that is too long, or is not text, has the one word "?".
-bool wgf_next_line(wgf_span *rest, wgf_line *line);
-bool wgf_line_is(const wgf_line *line, const char *keyword);
+// Takes the next line off `rest`. One that is too long, or is not text, has the one word "?", or "device".
+bool wgf_next_line(wgf_span *rest, wgf_tuning_line *line);
+bool wgf_line_is(const wgf_tuning_line *line, const char *keyword);
 
 // Reads a decimal or "0x" number, and moves *text past it.
 bool wgf_read_number(const char **text, uint64_t *number);
@@ -53,7 +53,7 @@ typedef struct wgf_section {
 bool wgf_next_section(wgf_span *rest, const wgf_adapter *adapter, wgf_section *section);
 
 // Whether every word of a `match` line is a condition. Makes `example` an adapter that meets them.
-bool wgf_read_match(const wgf_line *line, wgf_adapter *example);
+bool wgf_read_match(const wgf_tuning_line *line, wgf_adapter *example);
 
 // Appends `name` as one word: lower case, with a dash for all that is neither letter nor digit.
 void wgf_append_word(wgf_text *text, const char *name);
@@ -61,7 +61,8 @@ void wgf_append_word(wgf_text *text, const char *name);
 // ---- Merging
 
 // Puts the rows of `added` into `text`, in place of those with the same key, and keeps every other line. Rows for
-// `adapter` join a section for its device or architecture. After a failure `text` is as it was.
-wgf_status wgf_tuning_merge(wgf_text *text, wgf_span added, const wgf_adapter *adapter, wgf_error *error);
+// `adapter`'s very device join a section that fits it at least as `loosest` says. After a failure `text` is as it was.
+wgf_status wgf_tuning_merge(wgf_text *text, wgf_span added, const wgf_adapter *adapter, wgf_fit loosest,
+                            wgf_error *error);
 
 #endif

@@ -24,7 +24,13 @@ wgf_status wgf_context_add_tuning(wgf_context *context, const void *text, size_t
     wgf_rows rows = {0};
     wgf_status verdict = wgf_rows_add(&rows, adapter, text, size, error);
     wgf_rows_free(&rows);
-    wgf_status status = wgf_tuning_merge(&context->tuning.text, wgf_span_of(text, size), adapter, error);
+    // A device's rows stay apart from its architecture's, which they outrank.
+    wgf_text *all = &context->tuning.text;
+    wgf_status status = wgf_tuning_merge(all, wgf_span_of(text, size), adapter, WGF_FIT_DEVICE, error);
+    // The text is given back as a string, which a damaged line must not cut short.
+    for (size_t i = 0; i < all->length; i++) {
+        if (all->data[i] == '\0') all->data[i] = '\x7f';
+    }
     context->tuning.is_read = false;
     return status == WGF_OK ? verdict : status;
 }

@@ -21,6 +21,25 @@ static bool plan_says(const char *words) {
     return says;
 }
 
+static void test_a_device_outranks_its_architecture(void) {
+    const wgf_device_info *info = wgf_context_info(context);
+    wgf_text text = {0};
+    wgf_text_printf(&text, WGF_TUNING_HEADER "device family\nmatch device_id=0-0xffffffff\n" ROW("tiled threads_m=4"));
+    wgf_profile_write(&text, info->adapter, info->caps);
+    wgf_text_printf(&text, "row unchecked matmul f32,nn batch=1,m=80,n=64,k=64 tiled threads_m=16\n");
+    OK(wgf_context_reset_tuning(context, 0));
+    OK(add(text.data));
+    EXPECT(plan_says("threads_m=16,"));
+    wgf_text_free(&text);
+}
+
+static void test_a_zero_byte_loses_no_row(void) {
+    static const char damaged[] = OPENING "\0\n" ROW("rows");
+    OK(wgf_context_reset_tuning(context, 0));
+    FAILS(wgf_context_add_tuning(context, damaged, sizeof damaged - 1), WGF_INVALID, "line 4");
+    EXPECT(strstr(wgf_context_tuning(context), ROW("rows")) != NULL);
+}
+
 static void test_api(void) {
     OK(wgf_context_open(WGF_OPEN(.without = WGF_FEATURE_F16 | WGF_FEATURE_SUBGROUPS), NULL, NULL, &context));
     FAILS(add(OPENING), WGF_PENDING, "still being opened");
@@ -47,6 +66,8 @@ static void test_api(void) {
     FAILS(wgf_context_add_tuning(context, bytes, size), WGF_INVALID, "woven");
     EXPECT(plan_says("threads_m=16,"));
     free(bytes);
+    test_a_device_outranks_its_architecture();
+    test_a_zero_byte_loses_no_row();
     wgf_context_release(context);
 }
 

@@ -40,7 +40,8 @@ lab_bounds lab_bounds_of(const lab_case *source, const wgf_op *op, lab_choice fo
     wgf_error ignored;
     if (!bounds.forced.variant && wgf_forced_check(op, (wgf_forced){forced.variant, NULL}, &ignored) == WGF_OK)
         bounds.forced.variant = forced.variant;
-    if (!bounds.forced.knobs && wgf_forced_check(op, (wgf_forced){NULL, forced.knobs}, &ignored) == WGF_OK)
+    if (!bounds.forced.knobs &&
+        wgf_forced_check(op, (wgf_forced){bounds.forced.variant, forced.knobs}, &ignored) == WGF_OK)
         bounds.forced.knobs = forced.knobs;
     return bounds;
 }
