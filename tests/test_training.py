@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 import test_kernels
-import test_planner
 from case_files import blank, case, normal, refusal, stated, write_cases
 from family_training import ACTIVATIONS, GPT2_PARAMETERS, STATE, state_words
 from safetensors.numpy import load_file, save_file
 from test_kernels import only_if
 from test_planner import DEVICES, F16, F32, MINIMUM, assert_legal, matmul
 
-check, plan = test_kernels.check, test_planner.plan  # fixtures
+check = test_kernels.check  # a fixture
 LARGE_GPU = {**DEVICES["16x16x16"], "max_binding_bytes": 2**31, "max_buffer_bytes": 2**32}
 
 

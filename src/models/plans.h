@@ -49,7 +49,7 @@ wgf_status wgf_plan_roles(const wgf_pass_roles *pass, void *planning, wgf_error 
 // f16.
 wgf_status wgf_encoder_visit(const wgf_encoder_config *config, const wgf_caps *caps, wgf_pass_visitor visitor,
                              wgf_error *error);
-wgf_status wgf_decoder_visit(const wgf_decoder_config *config, const wgf_caps *caps, wgf_pass_visitor visitor,
+wgf_status wgf_decoder_visit(const wgf_decoder_config *given, const wgf_caps *caps, wgf_pass_visitor visitor,
                              wgf_error *error);
 
 static inline wgf_view wgf_whole(wgf_buffer *buffer) {

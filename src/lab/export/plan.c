@@ -4,7 +4,6 @@
 #include "lab/op.h"
 #include "planner/lower.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -207,12 +206,12 @@ static wgf_status make_plan(planner *p, json_t **plan, wgf_error *error) {
                            lab_buffer_name(layout, buffer), layout->buffer_sizes[buffer],
                            profile->caps.max_buffer_bytes, profile->name);
     }
-    assert(layout->call->step_count > 0);
     WGF_TRY(choose_steps(p, error));
     wgf_status status = lower_steps(p, &profile->caps, error);
     json_t *work = p->work;
+    const wgf_choice *choice = &p->choices[layout->call->step_count - 1];
+    if (status == WGF_OK && !choice->variant) status = lab_invalid(layout->call, error, "%s", "it has no step to plan");
     if (status == WGF_OK) {
-        const wgf_choice *choice = &p->choices[layout->call->step_count - 1];
         json_t *needs = lab_plan_requirements(work, &profile->caps, least_workgroup_bytes(p, work));
         *plan = json_pack("{si ss sb ss so so so}", "formatVersion", LAB_PACKAGE_VERSION, "profile", profile->name,
                           "boundsChecks", profile->caps.checks, "algorithm", choice->variant->name, "knobs",
