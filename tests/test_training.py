@@ -10,7 +10,7 @@ from test_kernels import only_if
 from test_planner import DEVICES, F16, F32, MINIMUM, assert_legal, matmul
 
 check = test_kernels.check  # a fixture
-LARGE_GPU = {**DEVICES["16x16x16"], "max_binding_bytes": 2**31, "max_buffer_bytes": 2**32}
+LARGE_GPU = DEVICES["nvidia-hopper"]
 
 
 @pytest.fixture
