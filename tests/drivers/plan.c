@@ -1,6 +1,7 @@
 // Plans problems for devices that are only described, with no GPU. Reads a JSON list of requests on standard input,
 // and writes a list of answers: the choice or the refusal, and each dispatch with what it was rendered from.
 // A request's device is its capabilities or a profile's name; its problem is a desc, or a whole file of cases.
+#include "lab/export/plan.h"
 #include "lab/files/case_file.h"
 #include "lab/rehearsal.h"
 #include "ops/registry.h"
@@ -59,24 +60,6 @@ static void read_places(const wgf_problem *problem, const json_t *places, wgf_pl
     }
 }
 
-static json_t *to_json(jinja_value value) {
-    switch (value.type) {
-    case JINJA_BOOL: return json_boolean(value.boolean);
-    case JINJA_INT: return json_integer(value.integer);
-    case JINJA_STRING: return json_string(value.string);
-    case JINJA_LIST:
-    case JINJA_DICT: break;
-    default: return json_null();
-    }
-    json_t *items = value.type == JINJA_LIST ? json_array() : json_object();
-    for (size_t i = 0; i < value.items->count; i++) {
-        json_t *item = to_json(value.items->values[i]);
-        value.type == JINJA_LIST ? json_array_append_new(items, item)
-                                 : json_object_set_new(items, value.items->keys[i], item);
-    }
-    return items;
-}
-
 static json_t *describe_bindings(const wgf_dispatch *dispatch) {
     json_t *bindings = json_array();
     for (uint32_t i = 0; i < dispatch->bindings.count; i++) {
@@ -96,9 +79,9 @@ static wgf_status record(const wgf_dispatch *dispatch, void *dispatches, wgf_err
     json_t *range = dispatch->is_sliced ? json_pack("[ii]", words[2], words[3]) : json_pack("[ii]", 0, words[1]);
     json_array_append_new(dispatches,
                           json_pack("{ss so ss s[ii] so so si sI}", "shader", dispatch->shader, "values",
-                                    to_json(dispatch->values), "wgsl", dispatch->wgsl.data, "grid", dispatch->grid[0],
-                                    dispatch->grid[1], "bindings", bindings, "range", range, "workgroups", words[1],
-                                    "operations", (json_int_t)dispatch->operations));
+                                    lab_values_as_json(dispatch->values), "wgsl", dispatch->wgsl.data, "grid",
+                                    dispatch->grid[0], dispatch->grid[1], "bindings", bindings, "range", range,
+                                    "workgroups", words[1], "operations", (json_int_t)dispatch->operations));
     return WGF_OK;
 }
 

@@ -38,7 +38,7 @@ const char *lab_buffer_name(const lab_layout *layout, uint32_t buffer) {
 
 // ---- Recording dispatches
 
-static json_t *values_as_json(jinja_value value) {
+json_t *lab_values_as_json(jinja_value value) {
     switch (value.type) {
     case JINJA_BOOL: return json_boolean(value.boolean);
     case JINJA_INT: return json_integer(value.integer);
@@ -50,7 +50,7 @@ static json_t *values_as_json(jinja_value value) {
     }
     json_t *items = value.type == JINJA_LIST ? json_array() : json_object();
     for (size_t i = 0; i < value.items->count; i++) {
-        json_t *item = values_as_json(value.items->values[i]);
+        json_t *item = lab_values_as_json(value.items->values[i]);
         if (value.type == JINJA_LIST) json_array_append_new(items, item);
         if (value.type == JINJA_DICT) json_object_set_new(items, value.items->keys[i], item);
     }
@@ -70,7 +70,7 @@ static json_int_t find_shader(json_t *shaders, const wgf_dispatch *dispatch) {
         json_array_append_new(types, json_string(writable ? "storage" : "read-only-storage"));
     }
     json_t *shader = json_pack("{sn ss so ss so ss}", "file", "entryPoint", "main", "bindingTypes", types, "template",
-                               lab_template_name(dispatch->shader).text, "values", values_as_json(dispatch->values),
+                               lab_template_name(dispatch->shader).text, "values", lab_values_as_json(dispatch->values),
                                "wgsl", dispatch->wgsl.data);
     return json_array_append_new(shaders, shader) == 0 ? (json_int_t)number : -1;
 }

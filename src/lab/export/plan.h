@@ -6,6 +6,7 @@
 #include "planner/profile.h"
 #include "planner/rows.h"
 #include "template/template.h"
+#include "template/value.h"
 
 #include <jansson.h>
 
@@ -31,5 +32,8 @@ const char *lab_buffer_name(const lab_layout *layout, uint32_t buffer);
 
 // The `requires` of a plan that has all else; NULL if out of memory.
 json_t *lab_plan_requirements(const json_t *plan, const wgf_caps *caps, uint32_t workgroup_bytes);
+
+// A template's values.
+json_t *lab_values_as_json(jinja_value value);
 
 #endif
