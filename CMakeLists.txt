@@ -58,6 +58,7 @@ if(WGFLASH_SANITIZE)
 endif()
 
 include(cmake/models.cmake)
+include(cmake/bridge.cmake)
 if(WGFLASH_PROGRAM)
     include(cmake/formats.cmake)
     include(cmake/program.cmake)

@@ -1,7 +1,7 @@
-# The lab, with every operator's reference and case files, and the program in front of it.
-file(GLOB_RECURSE lab_sources CONFIGURE_DEPENDS src/lab/*.c)
-add_library(lab STATIC ${lab_sources} ${op_lab_sources})
-target_link_libraries(lab PUBLIC formats core)
+# The parts of the lab that read files or run models, with every operator's case files, and the program in front.
+file(GLOB lab_sources CONFIGURE_DEPENDS src/lab/export/*.c src/lab/files/*.c src/lab/models/*.c src/lab/tune/*.c)
+add_library(lab STATIC ${lab_sources})
+target_link_libraries(lab PUBLIC lab_engines formats core)
 wgflash_embed(lab lab_case_files ops/*/*.json lab/standard/*/*.json)
 wgflash_embed(lab lab_package_texts ../LICENSE lab/export/package-readme.md)
 

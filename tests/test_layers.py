@@ -24,6 +24,7 @@ MAY_INCLUDE = {
     "models": {"public", "models.h", "base", "models"},
     "formats": {"public", "models.h", "base", "template", "formats", "jansson.h", "utf8proc.h", "pcre2.h", "curl.h"},
     "lab": LAB,
+    "bridge": KERNEL | {"ops", "lab", "bridge"},
     "cli": LAB | {"cli"},
 }
 THIRD_PARTY = {"webgpu.h", "jansson.h", "utf8proc.h", "pcre2.h", "curl.h"}

@@ -144,8 +144,14 @@ static void add_lone_step(lab_call *call) {
 }
 
 wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *error) {
-    *call = (lab_call){.source = source};
-    call->op = lab_op_by_name(source->op, &call->standard);
+    const lab_standard *standard = NULL;
+    const lab_op *op = lab_op_by_name(source->op, &standard);
+    return lab_call_init_as(call, source, op, standard, error);
+}
+
+wgf_status lab_call_init_as(lab_call *call, const lab_case *source, const lab_op *op, const lab_standard *standard,
+                            wgf_error *error) {
+    *call = (lab_call){.source = source, .op = op, .standard = standard};
     if (!call->op) return wgf_fail(error, WGF_UNSUPPORTED, "wgflash has no operator %s", source->op);
     if (source->skip) return wgf_fail(error, WGF_UNSUPPORTED, "%s", source->skip);
     wgf_status status = make_desc(call, error);

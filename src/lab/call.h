@@ -36,6 +36,10 @@ typedef struct lab_call {
 wgf_status lab_call_init(lab_call *call, const lab_case *source, wgf_error *error);
 void lab_call_free(lab_call *call);
 
+// The same, for a caller that has found the operator. Only its `core` and `infer` are read.
+wgf_status lab_call_init_as(lab_call *call, const lab_case *source, const struct lab_op *op,
+                            const struct lab_standard *standard, wgf_error *error);
+
 // Whether this is the name of one of an operator's outputs.
 bool lab_names_output(const char *op, const char *name);
 

@@ -6,7 +6,7 @@
 #include "lab/shapes.h"
 #include "ops/registry.h"
 
-// Defined by an operator's shapes.c, as lab_<name>_op.
+// Defined by an operator's shapes.c, as lab_<name>_op. Its `infer` has a name too, so that it links without the rest.
 typedef struct lab_op {
     const wgf_op *core;
     lab_infer *infer;
@@ -17,6 +17,7 @@ typedef struct lab_op {
 
 #define WGF_OP(name)                                                                                                   \
     extern const lab_op lab_##name##_op;                                                                               \
+    lab_infer lab_##name##_infer;                                                                                      \
     lab_reference lab_##name##_reference;
 #include "ops.def"
 #undef WGF_OP

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/adamw.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_adamw_infer(lab_call *call, wgf_error *error) {
     lab_shape shape = call->shapes[WGF_ADAMW_GRADIENTS];
     ((wgf_adamw_desc *)call->desc)->count = lab_leading(&shape, 0);
     for (uint32_t slot = WGF_ADAMW_WEIGHTS; slot <= WGF_ADAMW_V; slot++)
@@ -13,4 +13,4 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return WGF_OK;
 }
 
-const lab_op lab_adamw_op = {&wgf_adamw_op, infer, lab_count_elementwise, lab_adamw_reference, UINT32_MAX};
+const lab_op lab_adamw_op = {&wgf_adamw_op, lab_adamw_infer, lab_count_elementwise, lab_adamw_reference, UINT32_MAX};

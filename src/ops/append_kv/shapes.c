@@ -86,7 +86,7 @@ static wgf_status check_places(const lab_call *call, const wgf_append_kv_desc *d
     return WGF_OK;
 }
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_append_kv_infer(lab_call *call, wgf_error *error) {
     wgf_append_kv_desc *desc = (wgf_append_kv_desc *)call->desc;
     WGF_TRY(read_new_tokens(call, desc, error));
     WGF_TRY(read_tables(call, desc, error));
@@ -112,4 +112,4 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = lab_bytes(inputs, NEW_K) + lab_bytes(inputs, NEW_V) + 2 * lab_bytes(inputs, Q) + cached};
 }
 
-const lab_op lab_append_kv_op = {&wgf_append_kv_op, infer, count, lab_append_kv_reference, 0};
+const lab_op lab_append_kv_op = {&wgf_append_kv_op, lab_append_kv_infer, count, lab_append_kv_reference, 0};

@@ -227,7 +227,7 @@ static wgf_status expect_options(const lab_call *call, wgf_attention_desc *desc,
     return lab_expect_or_broadcast(call, BIAS, scores, desc->bias_strides, error);
 }
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_attention_infer(lab_call *call, wgf_error *error) {
     wgf_attention_desc *desc = (wgf_attention_desc *)call->desc;
     lengths tokens = {0};
     WGF_TRY(read_sequences(call, desc, error));
@@ -287,4 +287,5 @@ static lab_work count(const lab_inputs *inputs) {
     return work;
 }
 
-const lab_op lab_attention_op = {&wgf_attention_op, infer, count, lab_attention_reference, 1U << WGF_ATTENTION_LSE};
+const lab_op lab_attention_op = {&wgf_attention_op, lab_attention_infer, count, lab_attention_reference,
+                                 1U << WGF_ATTENTION_LSE};

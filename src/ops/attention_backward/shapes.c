@@ -4,9 +4,9 @@
 
 enum { OUT = WGF_ATTENTION_OUT, LSE = WGF_ATTENTION_LSE };
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_attention_backward_infer(lab_call *call, wgf_error *error) {
     lab_shape *shapes = call->shapes, given_out = shapes[OUT], given_lse = shapes[LSE];
-    WGF_TRY(lab_attention_op.infer(call, error));
+    WGF_TRY(lab_attention_infer(call, error));
     lab_shape out = shapes[OUT], lse = shapes[LSE];
     shapes[OUT] = given_out;
     shapes[LSE] = given_lse;
@@ -29,5 +29,5 @@ static lab_work count(const lab_inputs *inputs) {
     return work;
 }
 
-const lab_op lab_attention_backward_op = {&wgf_attention_backward_op, infer, count, lab_attention_backward_reference,
-                                          1U << WGF_ATTENTION_D_SINKS};
+const lab_op lab_attention_backward_op = {&wgf_attention_backward_op, lab_attention_backward_infer, count,
+                                          lab_attention_backward_reference, 1U << WGF_ATTENTION_D_SINKS};

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/bias_backward.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_bias_backward_infer(lab_call *call, wgf_error *error) {
     wgf_bias_backward_desc *desc = (wgf_bias_backward_desc *)call->desc;
     desc->rows = lab_leading(&call->shapes[WGF_BIAS_BACKWARD_D_OUT], 1);
     desc->columns = lab_from_end(&call->shapes[WGF_BIAS_BACKWARD_D_OUT], 1);
@@ -11,5 +11,5 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return lab_need(call, WGF_BIAS_BACKWARD_D_OUT, 1, LAB_MAX_RANK, "[..., columns]", error);
 }
 
-const lab_op lab_bias_backward_op = {&wgf_bias_backward_op, infer, lab_count_elementwise, lab_bias_backward_reference,
-                                     0};
+const lab_op lab_bias_backward_op = {&wgf_bias_backward_op, lab_bias_backward_infer, lab_count_elementwise,
+                                     lab_bias_backward_reference, 0};

@@ -48,11 +48,11 @@ static wgf_status fold(const lab_call *call, wgf_binary_desc *desc, wgf_error *e
     return WGF_OK;
 }
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_binary_infer(lab_call *call, wgf_error *error) {
     wgf_binary_desc *desc = (wgf_binary_desc *)call->desc;
     desc->with_scalar |= lab_has_attr(call, "scalar");
     WGF_TRY(broadcast(call, error));
     return fold(call, desc, error);
 }
 
-const lab_op lab_binary_op = {&wgf_binary_op, infer, lab_count_elementwise, lab_binary_reference, 0};
+const lab_op lab_binary_op = {&wgf_binary_op, lab_binary_infer, lab_count_elementwise, lab_binary_reference, 0};

@@ -4,7 +4,7 @@
 
 #include <wgflash/ops/cast.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_cast_infer(lab_call *call, wgf_error *error) {
     wgf_cast_desc *desc = (wgf_cast_desc *)call->desc;
     lab_shape out = call->shapes[WGF_CAST_X];
     LAB_SET_SIZES(desc, &out);
@@ -17,4 +17,4 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return WGF_OK;
 }
 
-const lab_op lab_cast_op = {&wgf_cast_op, infer, lab_count_elementwise, lab_cast_reference, 0};
+const lab_op lab_cast_op = {&wgf_cast_op, lab_cast_infer, lab_count_elementwise, lab_cast_reference, 0};

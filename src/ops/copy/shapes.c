@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/copy.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_copy_infer(lab_call *call, wgf_error *error) {
     (void)error;
     wgf_copy_desc *desc = (wgf_copy_desc *)call->desc;
     const lab_shape *x = &call->shapes[WGF_COPY_X];
@@ -18,4 +18,4 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return WGF_OK;
 }
 
-const lab_op lab_copy_op = {&wgf_copy_op, infer, lab_count_elementwise, lab_copy_reference, 0};
+const lab_op lab_copy_op = {&wgf_copy_op, lab_copy_infer, lab_count_elementwise, lab_copy_reference, 0};

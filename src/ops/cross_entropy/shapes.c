@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/cross_entropy.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_cross_entropy_infer(lab_call *call, wgf_error *error) {
     wgf_cross_entropy_desc *desc = (wgf_cross_entropy_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_CROSS_ENTROPY_LOGITS, 1, LAB_MAX_RANK, "[..., columns]", error));
     lab_shape shape = call->shapes[WGF_CROSS_ENTROPY_D_LOGITS] = call->shapes[WGF_CROSS_ENTROPY_LOGITS];
@@ -16,5 +16,5 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return lab_expect(call, WGF_CROSS_ENTROPY_LABELS, shape, error);
 }
 
-const lab_op lab_cross_entropy_op = {&wgf_cross_entropy_op, infer, lab_count_elementwise, lab_cross_entropy_reference,
-                                     1 << WGF_CROSS_ENTROPY_LOSSES};
+const lab_op lab_cross_entropy_op = {&wgf_cross_entropy_op, lab_cross_entropy_infer, lab_count_elementwise,
+                                     lab_cross_entropy_reference, 1 << WGF_CROSS_ENTROPY_LOSSES};

@@ -6,7 +6,7 @@
 
 enum { BLOCKS = WGF_DECODE_BLOCKS_BLOCKS, OUT = WGF_DECODE_BLOCKS_OUT };
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_decode_blocks_infer(lab_call *call, wgf_error *error) {
     wgf_decode_blocks_desc *desc = (wgf_decode_blocks_desc *)call->desc;
     if (!desc->format) return lab_invalid(call, error, "the option %s is missing", "format");
     WGF_TRY(lab_need(call, BLOCKS, 1, LAB_MAX_RANK, "[..., bytes of a row]", error));
@@ -22,4 +22,5 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = lab_bytes(inputs, BLOCKS) + lab_bytes(inputs, OUT)};
 }
 
-const lab_op lab_decode_blocks_op = {&wgf_decode_blocks_op, infer, count, lab_decode_blocks_reference, 0};
+const lab_op lab_decode_blocks_op = {&wgf_decode_blocks_op, lab_decode_blocks_infer, count, lab_decode_blocks_reference,
+                                     0};

@@ -4,7 +4,7 @@
 
 #include <wgflash/ops/encode_blocks.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_encode_blocks_infer(lab_call *call, wgf_error *error) {
     wgf_encode_blocks_desc *desc = (wgf_encode_blocks_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_ENCODE_BLOCKS_X, 1, LAB_MAX_RANK, "[..., columns]", error));
     if (!desc->format) return lab_invalid(call, error, "the option %s is missing", "format");
@@ -20,4 +20,5 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = lab_bytes(inputs, WGF_ENCODE_BLOCKS_X) + lab_bytes(inputs, WGF_ENCODE_BLOCKS_OUT)};
 }
 
-const lab_op lab_encode_blocks_op = {&wgf_encode_blocks_op, infer, count, lab_encode_blocks_reference, 0};
+const lab_op lab_encode_blocks_op = {&wgf_encode_blocks_op, lab_encode_blocks_infer, count, lab_encode_blocks_reference,
+                                     0};

@@ -22,7 +22,7 @@ static wgf_status infer_columns(const lab_call *call, wgf_gather_desc *desc, wgf
     return WGF_OK;
 }
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_gather_infer(lab_call *call, wgf_error *error) {
     wgf_gather_desc *desc = (wgf_gather_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_GATHER_TABLE, 2, 2, "[table_rows, columns]", error));
     WGF_TRY(lab_need(call, WGF_GATHER_IDS, 0, LAB_MAX_RANK - 1, "[rows]", error));
@@ -44,4 +44,4 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = by_row * (double)lab_live_rows(inputs, WGF_GATHER_LIVE_ROWS, desc->rows)};
 }
 
-const lab_op lab_gather_op = {&wgf_gather_op, infer, count, lab_gather_reference, 0};
+const lab_op lab_gather_op = {&wgf_gather_op, lab_gather_infer, count, lab_gather_reference, 0};

@@ -4,7 +4,7 @@
 
 #include <wgflash/ops/gather_backward.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_gather_backward_infer(lab_call *call, wgf_error *error) {
     wgf_gather_backward_desc *desc = (wgf_gather_backward_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_GATHER_BACKWARD_D_OUT, 1, LAB_MAX_RANK, "[..., columns]", error));
     lab_shape ids = call->shapes[WGF_GATHER_BACKWARD_D_OUT];
@@ -26,4 +26,5 @@ static lab_work count(const lab_inputs *inputs) {
                                (double)table_rows * desc->columns * sizeof(float)};
 }
 
-const lab_op lab_gather_backward_op = {&wgf_gather_backward_op, infer, count, lab_gather_backward_reference, 0};
+const lab_op lab_gather_backward_op = {&wgf_gather_backward_op, lab_gather_backward_infer, count,
+                                       lab_gather_backward_reference, 0};

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/glu.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_glu_infer(lab_call *call, wgf_error *error) {
     wgf_glu_desc *desc = (wgf_glu_desc *)call->desc;
     lab_shape out;
     WGF_TRY(lab_gated_shape(call, WGF_GLU_GATE, &out, error));
@@ -12,4 +12,4 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return WGF_OK;
 }
 
-const lab_op lab_glu_op = {&wgf_glu_op, infer, lab_count_elementwise, lab_glu_reference, 0};
+const lab_op lab_glu_op = {&wgf_glu_op, lab_glu_infer, lab_count_elementwise, lab_glu_reference, 0};

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/glu_backward.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_glu_backward_infer(lab_call *call, wgf_error *error) {
     wgf_glu_backward_desc *desc = (wgf_glu_backward_desc *)call->desc;
     lab_shape out;
     WGF_TRY(lab_gated_shape(call, WGF_GLU_BACKWARD_GATE, &out, error));
@@ -13,4 +13,5 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return lab_expect(call, WGF_GLU_BACKWARD_D_OUT, out, error);
 }
 
-const lab_op lab_glu_backward_op = {&wgf_glu_backward_op, infer, lab_count_elementwise, lab_glu_backward_reference, 0};
+const lab_op lab_glu_backward_op = {&wgf_glu_backward_op, lab_glu_backward_infer, lab_count_elementwise,
+                                    lab_glu_backward_reference, 0};

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/layer_norm.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_layer_norm_infer(lab_call *call, wgf_error *error) {
     wgf_layer_norm_desc *desc = (wgf_layer_norm_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_LAYER_NORM_X, 1, LAB_MAX_RANK, "[..., columns]", error));
     lab_shape x = call->shapes[WGF_LAYER_NORM_X];
@@ -29,5 +29,5 @@ static lab_work count(const lab_inputs *inputs) {
                                lab_bytes(inputs, WGF_LAYER_NORM_BIAS)};
 }
 
-const lab_op lab_layer_norm_op = {&wgf_layer_norm_op, infer, count, lab_layer_norm_reference,
+const lab_op lab_layer_norm_op = {&wgf_layer_norm_op, lab_layer_norm_infer, count, lab_layer_norm_reference,
                                   1U << WGF_LAYER_NORM_MEAN | 1U << WGF_LAYER_NORM_INV_STD_DEV};

@@ -12,7 +12,7 @@ static lab_shape with_matrix(lab_shape shape, uint32_t rows, uint32_t columns) {
     return shape;
 }
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_matmul_infer(lab_call *call, wgf_error *error) {
     wgf_matmul_desc *desc = (wgf_matmul_desc *)call->desc;
     if (desc->b_format) desc->transpose_b = 1;
     WGF_TRY(lab_need(call, A, 2, LAB_MAX_RANK, desc->transpose_a ? "[..., k, m]" : "[..., m, k]", error));
@@ -57,4 +57,4 @@ static lab_work count(const lab_inputs *inputs) {
                       by_row * rows / fmax(desc->m, 1) + weights + lab_bytes(inputs, WGF_MATMUL_BIAS)};
 }
 
-const lab_op lab_matmul_op = {&wgf_matmul_op, infer, count, lab_matmul_reference, 0};
+const lab_op lab_matmul_op = {&wgf_matmul_op, lab_matmul_infer, count, lab_matmul_reference, 0};

@@ -5,7 +5,7 @@
 
 enum { A = WGF_MERGE_ATTENTION_A, A_LSE = WGF_MERGE_ATTENTION_A_LSE, LSE = WGF_MERGE_ATTENTION_LSE };
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_merge_attention_infer(lab_call *call, wgf_error *error) {
     wgf_merge_attention_desc *desc = (wgf_merge_attention_desc *)call->desc;
     const char *form = desc->heads_first ? "[batch, heads, tokens, channels]" : "[batch, tokens, heads, channels]";
     WGF_TRY(lab_need(call, A, 3, 4, form, error));
@@ -30,4 +30,5 @@ static lab_work count(const lab_inputs *inputs) {
     return work;
 }
 
-const lab_op lab_merge_attention_op = {&wgf_merge_attention_op, infer, count, lab_merge_attention_reference, 1U << LSE};
+const lab_op lab_merge_attention_op = {&wgf_merge_attention_op, lab_merge_attention_infer, count,
+                                       lab_merge_attention_reference, 1U << LSE};

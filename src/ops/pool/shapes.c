@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/pool.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_pool_infer(lab_call *call, wgf_error *error) {
     wgf_pool_desc *desc = (wgf_pool_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_POOL_X, 2, 2, "[tokens, columns]", error));
     WGF_TRY(lab_count_sequences(call, WGF_POOL_SEQ_STARTS, &desc->max_seqs, error));
@@ -25,4 +25,4 @@ static lab_work count(const lab_inputs *inputs) {
                                lab_bytes(inputs, WGF_POOL_SEQ_STARTS) + lab_bytes(inputs, WGF_POOL_OUT)};
 }
 
-const lab_op lab_pool_op = {&wgf_pool_op, infer, count, lab_pool_reference, 0};
+const lab_op lab_pool_op = {&wgf_pool_op, lab_pool_infer, count, lab_pool_reference, 0};

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/reduce.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_reduce_infer(lab_call *call, wgf_error *error) {
     wgf_reduce_desc *desc = (wgf_reduce_desc *)call->desc;
     bool along_rows = desc->along == WGF_ALONG_ROWS;
     WGF_TRY(lab_need(call, WGF_REDUCE_X, 1 + along_rows, LAB_MAX_RANK,
@@ -22,4 +22,4 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = lab_bytes(inputs, WGF_REDUCE_X) + lab_bytes(inputs, WGF_REDUCE_OUT)};
 }
 
-const lab_op lab_reduce_op = {&wgf_reduce_op, infer, count, lab_reduce_reference, 1U << WGF_REDUCE_OUT};
+const lab_op lab_reduce_op = {&wgf_reduce_op, lab_reduce_infer, count, lab_reduce_reference, 1U << WGF_REDUCE_OUT};

@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/rms_norm.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_rms_norm_infer(lab_call *call, wgf_error *error) {
     wgf_rms_norm_desc *desc = (wgf_rms_norm_desc *)call->desc;
     WGF_TRY(lab_split_heads(call, WGF_RMS_NORM_X, desc->heads, &desc->columns, error));
     lab_shape x = call->shapes[WGF_RMS_NORM_OUT] = call->shapes[WGF_RMS_NORM_SUM] = call->shapes[WGF_RMS_NORM_X];
@@ -20,4 +20,4 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = live * by_row + lab_bytes(inputs, WGF_RMS_NORM_GAIN)};
 }
 
-const lab_op lab_rms_norm_op = {&wgf_rms_norm_op, infer, count, lab_rms_norm_reference, 0};
+const lab_op lab_rms_norm_op = {&wgf_rms_norm_op, lab_rms_norm_infer, count, lab_rms_norm_reference, 0};

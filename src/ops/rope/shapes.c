@@ -5,7 +5,7 @@
 
 enum { X = WGF_ROPE_X, COS = WGF_ROPE_COS };
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_rope_infer(lab_call *call, wgf_error *error) {
     wgf_rope_desc *desc = (wgf_rope_desc *)call->desc;
     const char *form = desc->heads_first ? "[batch, heads, tokens, channels]" : "[batch, tokens, heads, channels]";
     WGF_TRY(lab_need(call, X, 3, 4, form, error));
@@ -40,4 +40,5 @@ static lab_work count(const lab_inputs *inputs) {
                                lab_bytes(inputs, WGF_ROPE_POSITIONS)};
 }
 
-const lab_op lab_rope_op = {.core = &wgf_rope_op, .infer = infer, .count = count, .reference = lab_rope_reference};
+const lab_op lab_rope_op = {
+    .core = &wgf_rope_op, .infer = lab_rope_infer, .count = count, .reference = lab_rope_reference};

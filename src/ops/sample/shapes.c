@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/sample.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_sample_infer(lab_call *call, wgf_error *error) {
     wgf_sample_desc *desc = (wgf_sample_desc *)call->desc;
     WGF_TRY(lab_need(call, WGF_SAMPLE_LOGITS, 2, 2, "[rows, columns]", error));
     desc->rows = lab_from_end(&call->shapes[WGF_SAMPLE_LOGITS], 2);
@@ -22,4 +22,4 @@ static lab_work count(const lab_inputs *inputs) {
     return (lab_work){.bytes = rows * desc->columns * wgf_dtype_bytes(desc->dtype)};
 }
 
-const lab_op lab_sample_op = {&wgf_sample_op, infer, count, lab_sample_reference, 1 << WGF_SAMPLE_OUT};
+const lab_op lab_sample_op = {&wgf_sample_op, lab_sample_infer, count, lab_sample_reference, 1 << WGF_SAMPLE_OUT};

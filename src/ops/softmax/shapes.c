@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/softmax.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_softmax_infer(lab_call *call, wgf_error *error) {
     wgf_softmax_desc *desc = (wgf_softmax_desc *)call->desc;
     bool along_rows = desc->along == WGF_ALONG_ROWS;
     WGF_TRY(lab_need(call, WGF_SOFTMAX_X, 1 + along_rows, LAB_MAX_RANK,
@@ -35,4 +35,4 @@ static lab_work count(const lab_inputs *inputs) {
                                lab_bytes(inputs, WGF_SOFTMAX_MASK) + lab_bytes(inputs, WGF_SOFTMAX_SINKS)};
 }
 
-const lab_op lab_softmax_op = {&wgf_softmax_op, infer, count, lab_softmax_reference, 0};
+const lab_op lab_softmax_op = {&wgf_softmax_op, lab_softmax_infer, count, lab_softmax_reference, 0};

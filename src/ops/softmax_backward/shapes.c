@@ -3,7 +3,7 @@
 
 #include <wgflash/ops/softmax_backward.h>
 
-static wgf_status infer(lab_call *call, wgf_error *error) {
+wgf_status lab_softmax_backward_infer(lab_call *call, wgf_error *error) {
     wgf_softmax_backward_desc *desc = (wgf_softmax_backward_desc *)call->desc;
     lab_shape out = call->shapes[WGF_SOFTMAX_BACKWARD_D_X] = call->shapes[WGF_SOFTMAX_BACKWARD_OUT];
     desc->batch = wgf_batch_field(lab_leading(&out, 3));
@@ -13,5 +13,5 @@ static wgf_status infer(lab_call *call, wgf_error *error) {
     return lab_expect(call, WGF_SOFTMAX_BACKWARD_D_OUT, out, error);
 }
 
-const lab_op lab_softmax_backward_op = {&wgf_softmax_backward_op, infer, lab_count_elementwise,
+const lab_op lab_softmax_backward_op = {&wgf_softmax_backward_op, lab_softmax_backward_infer, lab_count_elementwise,
                                         lab_softmax_backward_reference, 0};
