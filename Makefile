@@ -3,6 +3,7 @@
 # make demo       sets up, builds, and ranks a few sentences against a query
 # make test       sets up, builds and tests; `make test-all` adds the full cross products, and comparisons with PyTorch
 # make lint       checks format and style
+# make windows    cross-compiles the libraries with MinGW, into build/windows
 # make install    installs under PREFIX
 #
 # CMAKE_FLAGS and PYTEST_FLAGS are passed on, as in: make test PYTEST_FLAGS="-k attention"
@@ -16,7 +17,7 @@ compile = cmake --build $(1) --parallel $(shell getconf _NPROCESSORS_ONLN)
 pytest = WGFLASH_BUILD=build WGFLASH_SANITIZED_BUILD=build/sanitized "$(WGFLASH_DEPS)/venv/bin/python" -m pytest \
 	--numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: all setup demo test test-all test-builds lint install clean
+.PHONY: all setup demo test test-all test-builds lint windows install clean
 .NOTPARALLEL:
 
 # The tests' programs stay out of a new build folder until `make test` asks for them.
@@ -50,6 +51,11 @@ lint:
 	@scripts/setup.sh lint
 	@$(configure) -B build -DWGFLASH_TESTS=ON
 	@scripts/lint.sh
+
+windows:
+	@scripts/setup.sh windows
+	@$(configure) -B build/windows -DCMAKE_TOOLCHAIN_FILE=cmake/mingw.cmake -DWGFLASH_PROGRAM=OFF
+	@$(call compile,build/windows)
 
 install: setup all
 	cmake --install build --prefix "$(PREFIX)"

@@ -13,8 +13,13 @@ lint_clang_format() {
 }
 
 lint_clang_tidy() {
-    find "${c_folders[@]}" -name '*.c' -print0 |
+    find "${c_folders[@]}" -name '*.c' ! -name '*_windows.c' -print0 |
         xargs -0 -n 4 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p "$build" 2>&1 |
+        sed '/ warnings* generated\.$/d'
+}
+
+lint_clang_tidy_windows() {
+    clang-tidy --quiet src/driver/*_windows.c src/base/clock.c -- --target=x86_64-w64-mingw32 -Iinclude -Isrc 2>&1 |
         sed '/ warnings* generated\.$/d'
 }
 
@@ -31,7 +36,7 @@ lint_eslint() { NODE_PATH=$node_modules "$node_modules/.bin/eslint" --max-warnin
 
 lint_shellcheck() { shellcheck -x .ci/run scripts/*.sh; }
 
-(($# > 0)) || set -- clang_format clang_tidy ruff ruff_format mypy eslint shellcheck
+(($# > 0)) || set -- clang_format clang_tidy clang_tidy_windows ruff ruff_format mypy eslint shellcheck
 failed=0
 for step in "$@"; do
     if "lint_$step"; then

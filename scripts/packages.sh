@@ -88,7 +88,12 @@ need_to_test() {
     need "git" git command -v git
 }
 
+need_for_windows() {
+    need "MinGW-w64" gcc-mingw-w64-x86-64-win32 compiles x86_64-w64-mingw32-gcc c
+}
+
 need_to_lint() {
+    need_for_windows
     need "clang-format" clang-format command -v clang-format
     need "clang-tidy" clang-tidy command -v clang-tidy
     need "ShellCheck" shellcheck command -v shellcheck

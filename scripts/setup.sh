@@ -6,7 +6,7 @@
 #   test    the Python and npm packages of the tests
 #   lint    the linters
 #
-# The level `oracle` is `test`, and PyTorch with transformers for `make test-all`.
+# The level `oracle` is `test`, and PyTorch with transformers for `make test-all`; `windows` is `build`, and MinGW.
 #
 # Downloads go to $WGFLASH_DEPS, by default .deps/. A part counts as installed once a copy of its file from pins/ lies
 # in installed/, which is written last: so an interrupted part, or one whose pin has changed, is done again.
@@ -175,14 +175,15 @@ set_up_oracle() {
 }
 
 case ${1:-run} in
-build) level=0 ;;
+build | windows) level=0 ;;
 run) level=1 ;;
 test | oracle) level=2 ;;
 lint) level=3 ;;
-*) say "usage: setup.sh [build|run|test|lint|oracle]" && exit 2 ;;
+*) say "usage: setup.sh [build|run|test|lint|oracle|windows]" && exit 2 ;;
 esac
 
 need_to_build
+if [[ ${1:-} == windows ]]; then need_for_windows; fi
 if ((level >= 1)); then need_to_run; fi
 if ((level >= 2)); then need_to_test; fi
 if ((level >= 3)); then need_to_lint; fi

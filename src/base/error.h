@@ -4,7 +4,9 @@
 
 #include <wgflash/wgflash.h>
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__) && !defined(__clang__) // where plain `printf` means Microsoft's dialect
+#define WGF_PRINTF(format_at) __attribute__((format(gnu_printf, format_at, (format_at) + 1)))
+#elif defined(__GNUC__)
 #define WGF_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #else
 #define WGF_PRINTF(format_at)

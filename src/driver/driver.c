@@ -1,9 +1,8 @@
 // The life of a driver.
 #include "driver/internal.h"
+#include "driver/system.h"
 
-#include <sched.h>
 #include <stdlib.h>
-#include <time.h>
 
 wgf_status wgf_driver_create(wgf_driver **driver, wgf_error *error) {
     wgf_driver *made = calloc(1, sizeof *made);
@@ -121,9 +120,5 @@ wgf_status wgf_driver_late_failure(wgf_driver *driver, wgf_error *error) {
 
 void wgf_driver_pause(uint32_t idle_polls) {
     // The shortest sleep takes about 60 us, which is more than many lists do.
-    if (idle_polls < 500) {
-        sched_yield();
-        return;
-    }
-    nanosleep(&(struct timespec){.tv_nsec = idle_polls < 2000 ? 20000 : 500000}, NULL);
+    wgf_system_sleep(idle_polls < 500 ? 0 : idle_polls < 2000 ? 20 : 500);
 }

@@ -92,9 +92,6 @@ wgf_status wgf_library_load(wgf_library *library, const char *name, wgf_error *e
 // The library that the caller already uses.
 wgf_status wgf_library_adopt(wgf_library *library, const wgf_adopt_options *options, wgf_error *error);
 
-// Shows Vulkan's loader the software driver that set-up leaves beside the runtimes on a machine with no GPU.
-void wgf_offer_software_driver(void);
-
 static inline WGPUStringView wgf_string_view(const char *text) {
     return (WGPUStringView){text, WGPU_STRLEN};
 }

@@ -3,7 +3,9 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "driver/internal.h"
+#include "driver/system.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +91,20 @@ static wgf_status enumerate_adapters(wgf_driver *driver, wgf_error *error) {
     return WGF_OK;
 }
 
+// Letter case does not count.
+static bool contains(const char *name, const char *part) {
+    size_t matched = 0;
+    while (part[matched] && name[matched]) {
+        if (tolower((unsigned char)name[matched]) == tolower((unsigned char)part[matched])) {
+            matched++;
+        } else {
+            name++;
+            matched = 0;
+        }
+    }
+    return part[matched] == '\0';
+}
+
 static wgf_status pick_adapter(wgf_driver *driver, wgf_error *error) {
     const char *wanted = wgf_text_string(&driver->opening->device);
     bool is_number = *wanted && strspn(wanted, "0123456789") == strlen(wanted);
@@ -96,7 +112,7 @@ static wgf_status pick_adapter(wgf_driver *driver, wgf_error *error) {
     // Digits that are no adapter's number may be part of a name, as "4090" is.
     uint32_t number = is_number && strtoul(wanted, NULL, 10) < count ? (uint32_t)strtoul(wanted, NULL, 10) : count;
     for (uint32_t i = 0; i < count && number == count && (!is_number || strlen(wanted) > 2); i++) {
-        if (strcasestr(driver->adapters[i].name, wanted)) number = i;
+        if (contains(driver->adapters[i].name, wanted)) number = i;
     }
     driver->info.adapter_number = number;
     if (number < count) return WGF_OK;
