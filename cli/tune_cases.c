@@ -3,11 +3,10 @@
 #include "cases.h"
 #include "lab/models/bench.h"
 #include "lab/op.h"
-#include "lab/tune/track.h"
+#include "lab/tune/ranking.h"
 #include "tune.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 wgf_status cli_tune_gather(cli_tune_job *job, wgf_error *error) {
@@ -41,66 +40,24 @@ static bool is_wanted(const cli_tune_job *job, const lab_case *source, const cha
     return true;
 }
 
-typedef struct ranked {
-    lab_case source;
-    double weight;
-    size_t number;
-    const char *key;
-} ranked;
-
-static int heaviest_first(const void *a, const void *b) {
-    const ranked *left = a, *right = b;
-    if (left->weight != right->weight) return left->weight > right->weight ? -1 : 1;
-    return left->number < right->number ? -1 : 1;
-}
-
-// Unless it has a weight already, that is in step with its knobs. A case that cannot be tuned gets no key.
-static ranked rank(const lab_case *source, double weight, size_t number, const wgf_caps *caps, wgf_arena *arena) {
-    ranked item = {*source, weight, number, NULL};
-    lab_call call;
-    wgf_error ignored;
-    if (lab_tunable_call_init(&call, source, &ignored) == WGF_OK) {
-        for (const wgf_knob *knob = call.problem.op->variants[0]->knobs; weight == 0 && knob->name; knob++)
-            item.weight++;
-        wgf_text key = {0};
-        wgf_row_write_key(&key, &call.problem, caps);
-        item.key = wgf_arena_copy(arena, wgf_text_string(&key), key.length);
-        wgf_text_free(&key);
-    }
-    lab_call_free(&call);
-    return item;
-}
-
-// The first of the items that has the same row as `item`, which may be that one itself.
-static ranked *first_of_row(ranked *items, ranked *item) {
-    while (items < item && !(items->key && item->key && strcmp(items->key, item->key) == 0))
-        items++;
-    return items;
-}
-
-static size_t rank_operands(const cli_tune_job *job, const wgf_caps *caps, wgf_arena *arena, ranked *items) {
+static size_t rank_operands(const cli_tune_job *job, const wgf_caps *caps, wgf_arena *arena, lab_ranked *items) {
     bool takes_all = cli_value(job->arguments, "exhaustive") || cli_value(job->arguments, "list");
     size_t count = 0;
     for (const lab_case *source = job->cases.items; source < job->cases.items + job->cases.count; source++) {
         if (!is_wanted(job, source, caps->kind == WGF_ADAPTER_SOFTWARE ? "smoke" : "model")) continue;
-        ranked *item = &items[count];
-        *item = rank(source, 0, count++, caps, arena);
-        const ranked *first = first_of_row(items, item);
-        if (first == item || takes_all) continue;
-        char why[256];
-        snprintf(why, sizeof why, "it shares a row with %s", first->source.name);
-        item->source.skip = wgf_arena_copy(arena, why, strlen(why));
-        item->weight = 0;
+        items[count] = lab_rank(source, 0, count, caps, arena);
+        if (!takes_all) lab_skip_if_row_is_taken(items, &items[count], arena);
+        count++;
     }
     return count;
 }
 
 // Descs with the same row become one case. Twice the search finds far less than twice the gain: hence the root.
-static size_t rank_model(const lab_model_cases *cases, const wgf_caps *caps, wgf_arena *arena, ranked *items) {
+static size_t rank_model(const lab_model_cases *cases, const wgf_caps *caps, wgf_arena *arena, lab_ranked *items) {
     size_t count = 0;
     for (size_t i = 0; i < cases->count; i++) {
-        items[count] = rank(&cases->items[i].source, sqrt(cases->items[i].share), i, caps, arena);
-        ranked *first = first_of_row(items, &items[count]);
+        items[count] = lab_rank(&cases->items[i].source, sqrt(cases->items[i].share), i, caps, arena);
+        lab_ranked *first = lab_first_of_row(items, &items[count]);
         if (first == &items[count]) {
             count++;
         } else {
@@ -126,16 +83,13 @@ wgf_status cli_tune_select(cli_tune_job *job, const wgf_caps *caps, wgf_error *e
     bool is_model = cli_value(job->arguments, "model") != NULL;
     if (is_model) WGF_TRY(cli_tune_visit_model(job, caps, error));
     size_t most = cases->count + job->model_cases.count;
-    ranked *items = wgf_arena_alloc(&cases->arena, most * sizeof *items);
+    lab_ranked *items = wgf_arena_alloc(&cases->arena, most * sizeof *items);
     job->weights = wgf_arena_alloc(&cases->arena, most * sizeof *job->weights);
     if (!items || !job->weights || !WGF_RESERVE(cases->items, cases->capacity, most)) return wgf_fail_memory(error);
     size_t count = is_model ? rank_model(&job->model_cases, caps, &cases->arena, items)
                             : rank_operands(job, caps, &cases->arena, items);
     if (count == 0) return wgf_fail(error, WGF_INVALID, "those cases are whole models; to tune for one, give --model");
-    qsort(items, count, sizeof *items, heaviest_first);
-    for (cases->count = 0; cases->count < count; cases->count++) {
-        cases->items[cases->count] = items[cases->count].source;
-        job->weights[cases->count] = items[cases->count].weight;
-    }
+    lab_order_ranked(items, count, cases->items, job->weights);
+    cases->count = count;
     return cases->arena.failed ? wgf_fail_memory(error) : check_forced(job, error);
 }
