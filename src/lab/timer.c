@@ -50,14 +50,19 @@ static bool record_batch(lab_timer *timer) {
     double elapsed = fmax(wgf_now() - timer->started, 1e-9);
     bool by_host = timer->gpu_seconds <= 0;
     double seconds = by_host ? elapsed : timer->gpu_seconds, each = seconds / timer->repeats;
-    if (timer->warm_up_left > 0) {
+    double least = LAB_GRAINS_A_BATCH * timer->workload.grain, most_repeats = (double)MOST_RUNS / timer->workload.runs;
+    // Coarse timestamps may differ by 0.
+    bool has_timestamps = wgf_context_info(timer->context)->caps->features & WGF_FEATURE_TIMESTAMPS;
+    bool is_short = (has_timestamps ? fmax(timer->gpu_seconds, 0) : seconds) < least / 2;
+    if (timer->warm_up_left > 0 || (is_short && timer->batch_count == 0 && timer->repeats + 1 <= most_repeats)) {
         // Work too small to keep the GPU busy is not waited for without end.
         timer->warm_up_left -= fmax(seconds, elapsed / 2);
-        double most = fmin(8.0 * timer->repeats, (double)MOST_RUNS / timer->workload.runs);
-        timer->repeats = (uint32_t)fmax(1, fmin(ceil(schedule_of(timer)->batch / each), most));
+        double wanted = fmax(ceil(fmax(schedule_of(timer)->batch, least) / each), is_short ? 2.0 * timer->repeats : 1);
+        timer->repeats = (uint32_t)fmax(1, fmin(wanted, fmin(8.0 * timer->repeats, most_repeats)));
         return true;
     }
     timer->timing.by_host |= by_host;
+    timer->timing.is_coarse |= is_short && timer->repeats + 1 > most_repeats;
     timer->batches[timer->batch_count++] = each / timer->workload.runs;
     timer->time_left -= elapsed;
     return timer->batch_count < (timer->time_left > 0 ? LAB_MOST_BATCHES : LEAST_BATCHES);

@@ -8,10 +8,15 @@
 
 enum { LAB_MOST_BATCHES = 15 };
 
+// A clock's grain is the error that one of its readings may have. A batch aims to last this many grains, and one of
+// under half as many is too short to trust.
+enum { LAB_GRAINS_A_BATCH = 20 };
+
 typedef struct lab_timing {
     double seconds; // of one run: the median of the batches
     double spread;  // their interquartile range, over that median
     bool by_host;   // whether the host's clock was used, for want of the GPU's
+    bool is_coarse; // even the largest batch was too short for the clock's grain
 } lab_timing;
 
 typedef struct lab_workload {
@@ -21,6 +26,7 @@ typedef struct lab_workload {
     void *work;
     uint32_t runs; // in one repeat
     bool warm;     // the GPU was busy until now, so a short warm-up will do
+    double grain;  // seconds; 0 where the clock is fine enough for any batch, as it is outside browsers
 } lab_workload;
 
 typedef struct lab_timer {

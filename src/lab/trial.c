@@ -28,6 +28,7 @@ struct lab_trial {
     lab_verifier verifier;
     lab_timer timer;
     bool warm;
+    double grain;
 
     uint32_t pending;               // callbacks still to come
     void (*then)(lab_trial *trial); // the step that follows the last of them
@@ -143,6 +144,10 @@ lab_trial *lab_trial_create(wgf_context *context, const lab_case *source, lab_pu
 
 // ---- Timing
 
+void lab_trial_set_grain(lab_trial *trial, double seconds) {
+    trial->grain = seconds;
+}
+
 static wgf_status start_work(void *work, uint32_t repeats, double *seconds, wgf_callback on_done, void *user) {
     attempt *a = work;
     return lab_stage_time(&a->trial->stage, a->list, repeats, seconds, on_done, user);
@@ -153,7 +158,7 @@ static void after_timing(lab_trial *trial);
 static void time_next(lab_trial *trial) {
     trial->then = after_timing;
     for (attempt *a = NULL; trial->purpose == LAB_BENCH && trial->pending == 0 && (a = standing(trial));) {
-        lab_workload workload = {start_work, a, trial->stage.set_count, trial->warm};
+        lab_workload workload = {start_work, a, trial->stage.set_count, trial->warm, trial->grain};
         expect_arrival(a, lab_timer_start(&trial->timer, trial->context, workload, on_arrival, a));
     }
     if (trial->pending == 0 && trial->on_done) trial->on_done(WGF_OK, "", trial->user);

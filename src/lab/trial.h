@@ -41,6 +41,9 @@ lab_trial *lab_trial_create(wgf_context *context, const lab_case *source, lab_pu
 // Device memory held.
 uint64_t lab_trial_bytes(const lab_trial *trial);
 
+// For a coarse clock: see timer.h. Call it before the trial runs.
+void lab_trial_set_grain(lab_trial *trial, double seconds);
+
 // Call once. `on_done`, which may be NULL, runs when the results are final: at once, if there is nothing to run.
 void lab_trial_run(lab_trial *trial, wgf_callback on_done, void *user);
 

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-// Seconds. A browser may round timestamps to 0.1 ms.
+// Seconds.
 static const double search_batch = 0.002, finals_batch = 0.005, warming_batch = 0.01;
 
 // A candidate may be fifty times slower than the default, and a desktop's watchdog allows a submission two seconds.
@@ -147,6 +147,7 @@ static bool start_timing(lab_contest *c, lab_runner *runner, double batch, bool 
     bool compiles = !runner->has_run && wgf_is_software(caps_of(c));
     c->running = runner;
     c->is_warming = is_warming || compiles;
+    batch = fmax(batch, LAB_GRAINS_A_BATCH * c->options->grain);
     lab_track_time(&c->track, runner, batch, compiles ? 0 : known_seconds(c, runner->candidate));
     return true;
 }
@@ -263,7 +264,8 @@ bool lab_contest_collect(lab_contest *c, bool hurry) {
 
 double lab_contest_closing_seconds(const lab_contest *c) {
     const double check = 0.2, between_batches = 0.002;
-    double batch = fmax(known_seconds(c, 0) * c->track.stage.set_count, finals_batch) + between_batches;
+    double least = fmax(finals_batch, LAB_GRAINS_A_BATCH * c->options->grain);
+    double batch = fmax(known_seconds(c, 0) * c->track.stage.set_count, least) + between_batches;
     return check + LAB_MOST_ROUNDS * LAB_MOST_LEADERS * batch;
 }
 

@@ -30,6 +30,7 @@ typedef struct lab_tuner_options {
     lab_choice forced; // narrows the spaces of the operators that have such a variant and knobs
     bool exhaustive;
     double budget; // seconds; may be INFINITY
+    double grain;  // of a coarse clock: see timer.h
     // What the contexts' limit on submissions is. It is lowered for slow cases, and put back.
     uint64_t submission_limit;
     void (*on_tuned)(const lab_tuned *tuned, void *user); // once for each case
