@@ -64,7 +64,7 @@ def append_kv(rng, dtype):
         inputs["kv_lengths"] = stated([end - before * n for end, n in zip(ends, counts, strict=True)], "int32")
     outer, tokens = sequences, max(ends) + 1
     if paging != "none":
-        tokens = 128 // BITS[kinds["v"]] if layout == "vectorized" else rng.choice([1, 2, 8])
+        tokens = 128 // BITS[kinds["v"]] if layout == "vectorized" else rng.choice([1, 3, 8])
         tables, outer = page_tables(rng, paging, ends, tokens)
         inputs |= tables
 

@@ -7,7 +7,7 @@
 typedef enum wgf_paging {
     WGF_PAGING_NONE = 0,
     // vLLM's. PAGE_TABLE is [sequences, max_pages], and KV_LENGTHS is required. With max_pages 1 it is a contiguous
-    // cache, of any page_size, whose table is FlashAttention's cache_batch_idx.
+    // cache, whose table is FlashAttention's cache_batch_idx.
     WGF_PAGING_BLOCK_TABLE = 1,
     // SGLang's and FlashInfer's. PAGE_TABLE is [max_pages], and sequence b has its entries from PAGE_STARTS[b] up to
     // PAGE_STARTS[b + 1]. Its last page holds LAST_PAGE_LENGTHS[b] keys, or is full if that is absent.

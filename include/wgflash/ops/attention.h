@@ -106,7 +106,7 @@ typedef struct wgf_attention_desc {
     uint32_t paging;       // a wgf_paging
     uint32_t cache_layout; // a wgf_cache_layout
     uint32_t pages;        // in K and V
-    uint32_t page_size;    // a power of two, unless max_pages is 1
+    uint32_t page_size;    // any; a power of two spares a division
     uint32_t max_pages, with_last_page_lengths;
 
     uint32_t k_dtype, v_dtype; // any that dtype may be

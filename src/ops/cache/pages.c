@@ -27,10 +27,6 @@ static wgf_status check_paged(const wgf_problem *problem, const wgf_pages *p, wg
                            ", but with paging each is at least 1",
                            p->pages, p->page_size, p->max_pages);
     }
-    if (p->max_pages > 1 && p->page_size != wgf_ceil_pow2(p->page_size)) {
-        return wgf_invalid(problem, error, "page_size is %" PRIu32 ", but must be a power of two unless max_pages is 1",
-                           p->page_size);
-    }
     if ((uint64_t)p->max_pages * p->page_size > WGF_MAX_SIZE) {
         return wgf_invalid(problem, error, "max_pages is %" PRIu32 " and page_size %" PRIu32 ": over %u keys",
                            p->max_pages, p->page_size, WGF_MAX_SIZE);
@@ -58,11 +54,13 @@ wgf_status wgf_declare_pages(wgf_problem *problem, const wgf_pages *pages, uint8
 void wgf_launch_pages(wgf_launch *launch, const wgf_pages *pages) {
     wgf_launch_name(launch, "paging", wgf_paging_names[pages->paging]);
     if (!pages->paging) return;
-    // A lone page takes every key, whatever its size.
+    // Dividing is slow, so a shift serves where it can. A lone page takes every key, whatever its size.
+    bool shifts = pages->max_pages == 1 || pages->page_size == wgf_ceil_pow2(pages->page_size);
     uint32_t page_shift = 0;
     while ((UINT64_C(1) << page_shift) < pages->page_size)
         page_shift++;
-    wgf_launch_flag(launch, "pages_hold_quads", page_shift >= 2);
+    wgf_launch_flag(launch, "pages_shift", shifts);
+    wgf_launch_flag(launch, "pages_hold_quads", shifts ? page_shift >= 2 : pages->page_size % 4 == 0);
     wgf_launch_u32(launch, "page_shift", page_shift);
     wgf_launch_u32(launch, "page_size", pages->page_size);
     wgf_launch_u32(launch, "pages", pages->pages);
