@@ -3,8 +3,8 @@
 #include "pipeline_cache.h"
 
 #include "base/array.h"
+#include "base/digest.h"
 #include "cache.h"
-#include "formats/digest.h"
 #include "formats/file.h"
 
 #include <dirent.h>

@@ -90,7 +90,8 @@ static wgf_status read_data(const cli_arguments *arguments, cli_training *job, w
         wgf_status status = wgf_corpus_tokenize(corpus, job->checkpoint.tokenizer, error);
         WGF_TRY(wgf_blame(tokenizer ? tokenizer : job->folder.checkpoint, status, error));
     }
-    return wgf_blame(job->file, wgf_corpus_split(corpus, job->settings.context, job->settings.validation, error),
+    job->tokens = (wgf_tokens){.ids = corpus->ids.items, .bytes = corpus->text.data, .count = corpus->token_count};
+    return wgf_blame(job->file, wgf_tokens_split(&job->tokens, job->settings.context, job->settings.validation, error),
                      error);
 }
 
@@ -131,7 +132,7 @@ static wgf_status set_up_status(wgf_context *context, wgf_status status, wgf_err
 }
 
 static wgf_status create_trainer(const cli_arguments *arguments, cli_training *job, uint64_t *bytes, wgf_error *error) {
-    wgf_trainer_config config = cli_trainer_config(&job->settings, job->corpus.vocab_size);
+    wgf_trainer_config config = wgf_recipe_config(&job->settings, job->corpus.vocab_size);
     error->status = wgf_trainer_configure(&config, error->message, sizeof error->message);
     WGF_TRY(error->status);
     double gibibytes = 0;
@@ -168,8 +169,8 @@ static void introduce(const cli_arguments *arguments, const cli_training *job, u
     cli_message("%" PRIu64 " parameters in %s take %.1f MiB on %s, with runtime %s and variants: %s", info->parameters,
                 wgf_dtype_names[info->config->dtype], (double)bytes / (1 << 20), device->adapter->name, device->runtime,
                 info->variants);
-    cli_message("%zu tokens to train on and %zu to validate on, from a vocabulary of %" PRIu32, corpus->training_tokens,
-                corpus->validation_tokens, corpus->vocab_size);
+    cli_message("%zu tokens to train on and %zu to validate on, from a vocabulary of %" PRIu32, job->tokens.training,
+                job->tokens.validation, corpus->vocab_size);
     if (corpus->missing_bytes > 0) {
         cli_message("warning: %" PRIu64 " of the text's %" PRIu64
                     " bytes are left out, since the tokenizer has no token for them",

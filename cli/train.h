@@ -6,15 +6,10 @@
 #include "formats/corpus.h"
 #include "formats/model_files.h"
 #include "formats/run_folder.h"
+#include "models/batches.h"
+#include "models/recipe.h"
 
 #include <wgflash/trainer.h>
-
-// The options that a checkpoint remembers, under their names.
-typedef struct cli_settings {
-    uint32_t arch, positions, layers, heads, width, inner_width, context, batch, dtype, seed;
-    uint32_t steps, warmup, decay_steps, save_every, validate_every, validation_batches;
-    double lr, decay_to, weight_decay, beta1, beta2, clip, dropout, label_smoothing, validation;
-} cli_settings;
 
 typedef struct cli_progress {
     double origin_time, shown_time; // rates count from the origin
@@ -25,9 +20,10 @@ typedef struct cli_progress {
 typedef struct cli_training {
     const char *file;
     bool json, resumes;
-    cli_settings settings;
+    wgf_recipe settings;
     wgf_run_folder folder;
     wgf_corpus corpus;
+    wgf_tokens tokens;       // of the corpus
     wgf_model_weights given; // --init
 
     // What was opened, and what is written: the second owns its settings and tokenizer, and borrows the rest.
@@ -49,19 +45,14 @@ typedef struct cli_training {
 
 // Takes each setting from the arguments, or else from `stored`, which may be NULL, or else its default. Refuses to
 // change a stored one that makes the run what it is.
-wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, cli_settings *settings, wgf_error *error);
+wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, wgf_recipe *settings, wgf_error *error);
 
 // Refuses a model to start from that is not the one that the settings describe. Its weights might well fit.
-wgf_status cli_settings_check_model(const cli_settings *settings, uint32_t vocab_size, const wgf_decoder_config *model,
+wgf_status cli_settings_check_model(const wgf_recipe *settings, uint32_t vocab_size, const wgf_decoder_config *model,
                                     wgf_error *error);
 
 // NULL if out of memory.
-json_t *cli_settings_store(const cli_settings *settings);
-
-wgf_trainer_config cli_trainer_config(const cli_settings *settings, uint32_t vocab_size);
-
-// Steps count from 1.
-float cli_learning_rate(const cli_settings *settings, uint32_t step);
+json_t *cli_settings_store(const wgf_recipe *settings);
 
 // ---- train_state.c
 

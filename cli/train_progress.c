@@ -36,7 +36,7 @@ static void print_json(uint32_t step, const wgf_step_record *record) {
 }
 
 static void describe(const cli_training *job, double steps_a_second, wgf_text *line) {
-    const cli_settings *settings = &job->settings;
+    const wgf_recipe *settings = &job->settings;
     double loss = 0;
     uint32_t skipped = 0;
     for (uint32_t i = job->progress.shown_step; i < job->done; i++) {
@@ -44,7 +44,7 @@ static void describe(const cli_training *job, double steps_a_second, wgf_text *l
         skipped += isnan(job->history[i].gradient_norm) != 0;
     }
     wgf_text_printf(line, "step %" PRIu32 "/%" PRIu32 "  loss %.4f", job->done, settings->steps, loss);
-    uint32_t validated = job->corpus.validation_tokens > 0 ? job->done : 0;
+    uint32_t validated = job->tokens.validation > 0 ? job->done : 0;
     while (validated > 0 && isnan(job->history[validated - 1].validation_loss))
         validated--;
     if (validated > 0) wgf_text_printf(line, "  validation %.4f", job->history[validated - 1].validation_loss);

@@ -4,38 +4,15 @@
 #include "train.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROTARY, LEARNED };
 enum { MOST_SIZE = 1 << 24, MOST_STEPS = INT32_MAX, TEXT_ROOM = 32 };
-
-static const cli_settings defaults = {
-    .arch = WGF_TRAINER_V2,
-    .layers = 6,
-    .heads = 4,
-    .width = 256,
-    .context = 128,
-    .batch = 16,
-    .dtype = WGF_F16,
-    .steps = 1000,
-    .warmup = 100,
-    .validate_every = 100,
-    .validation_batches = 8,
-    .lr = 3e-4,
-    .decay_to = 0.1,
-    .weight_decay = 0.01,
-    .beta1 = 0.9,
-    .beta2 = 0.99,
-    .clip = 1,
-    .validation = 0.1,
-};
 
 static const cli_choice architectures[] = {
     {"v2", WGF_TRAINER_V2}, {"v1", WGF_TRAINER_V1}, {"gpt2", WGF_TRAINER_GPT2}, {0}};
-static const cli_choice positions[] = {{"rotary", ROTARY}, {"learned", LEARNED}, {0}};
+static const cli_choice positions[] = {{"rotary", WGF_POSITIONS_ROTARY}, {"learned", WGF_POSITIONS_LEARNED}, {0}};
 
 // What --resume does with another value.
 typedef enum change { REFUSED, ANNOUNCED, TAKEN } change;
@@ -49,7 +26,7 @@ typedef struct setting {
     const cli_choice *choices;
 } setting;
 
-#define FIELD(member) offsetof(cli_settings, member), _Generic(defaults.member, double : true, default : false)
+#define FIELD(member) offsetof(wgf_recipe, member), _Generic(wgf_usual_recipe.member, double : true, default : false)
 
 static const setting table[] = {
     {"arch", FIELD(arch), REFUSED, .choices = architectures},
@@ -80,7 +57,7 @@ static const setting table[] = {
 };
 
 // As a user would type it, and exact.
-static const char *spell(const setting *row, const cli_settings *settings, char text[TEXT_ROOM]) {
+static const char *spell(const setting *row, const wgf_recipe *settings, char text[TEXT_ROOM]) {
     const void *field = (const char *)settings + row->offset;
     double value = row->is_real ? *(const double *)field : *(const uint32_t *)field;
     for (const cli_choice *choice = row->choices; choice && choice->name; choice++)
@@ -90,7 +67,7 @@ static const char *spell(const setting *row, const cli_settings *settings, char 
     return text;
 }
 
-static wgf_status read_given(const cli_arguments *arguments, cli_settings *settings, wgf_error *error) {
+static wgf_status read_given(const cli_arguments *arguments, wgf_recipe *settings, wgf_error *error) {
     for (const setting *row = table; row < table + WGF_COUNT(table); row++) {
         void *field = (char *)settings + row->offset;
         if (row->choices) {
@@ -105,7 +82,7 @@ static wgf_status read_given(const cli_arguments *arguments, cli_settings *setti
 }
 
 // Stored settings are checked as if they had been typed.
-static wgf_status read_stored(json_t *stored, cli_settings *settings, wgf_error *error) {
+static wgf_status read_stored(json_t *stored, wgf_recipe *settings, wgf_error *error) {
     cli_word words[WGF_COUNT(table)];
     cli_arguments arguments = {.words = words};
     for (const setting *row = table; row < table + WGF_COUNT(table); row++) {
@@ -116,7 +93,7 @@ static wgf_status read_stored(json_t *stored, cli_settings *settings, wgf_error 
 }
 
 // Lists the differences of one kind, and says whether there are any. `old` are those of the `owner`.
-static bool list_changes(const char *owner, const cli_settings *old, const cli_settings *new, change kind,
+static bool list_changes(const char *owner, const wgf_recipe *old, const wgf_recipe *new, change kind,
                          wgf_error *list) {
     *list = (wgf_error){0};
     for (const setting *row = table; row < table + WGF_COUNT(table); row++) {
@@ -130,16 +107,16 @@ static bool list_changes(const char *owner, const cli_settings *old, const cli_s
     return *list->message;
 }
 
-static wgf_status complete(const cli_arguments *arguments, cli_settings *settings, wgf_error *error) {
+static wgf_status complete(const cli_arguments *arguments, wgf_recipe *settings, wgf_error *error) {
     if (settings->inner_width == 0) settings->inner_width = 4 * settings->width;
-    uint32_t own = settings->arch == WGF_TRAINER_GPT2 ? LEARNED : ROTARY;
+    uint32_t own = settings->arch == WGF_TRAINER_GPT2 ? WGF_POSITIONS_LEARNED : WGF_POSITIONS_ROTARY;
     if (!cli_value(arguments, "positions")) settings->positions = own;
     if (settings->positions == own || settings->arch == WGF_TRAINER_V1) return WGF_OK;
     return wgf_fail(error, WGF_INVALID, "--positions %s needs --arch v1", cli_value(arguments, "positions"));
 }
 
-wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, cli_settings *settings, wgf_error *error) {
-    cli_settings old = defaults;
+wgf_status cli_settings_read(const cli_arguments *arguments, json_t *stored, wgf_recipe *settings, wgf_error *error) {
+    wgf_recipe old = wgf_usual_recipe;
     WGF_TRY(read_stored(stored, &old, error));
     *settings = old;
     WGF_TRY(read_given(arguments, settings, error));
@@ -163,7 +140,7 @@ static bool is_trainable(const wgf_decoder_config *model) {
            (model->activation == WGF_ACTIVATION_GELU_TANH && (model->epsilon == 0 || model->epsilon == 1e-5F));
 }
 
-wgf_status cli_settings_check_model(const cli_settings *settings, uint32_t vocab_size, const wgf_decoder_config *model,
+wgf_status cli_settings_check_model(const wgf_recipe *settings, uint32_t vocab_size, const wgf_decoder_config *model,
                                     wgf_error *error) {
     static const uint32_t archs[] = {[WGF_ARCHITECTURE_GPT2] = WGF_TRAINER_GPT2,
                                      [WGF_ARCHITECTURE_NANOGPT_V1] = WGF_TRAINER_V1,
@@ -173,14 +150,14 @@ wgf_status cli_settings_check_model(const cli_settings *settings, uint32_t vocab
                         "wgflash trains only nanogpt, and gpt2 with gelu_new and an epsilon of 1e-5, both with "
                         "tie_word_embeddings");
     }
-    cli_settings own = *settings;
+    wgf_recipe own = *settings;
     own.arch = archs[model->architecture];
-    own.positions = model->without_rope || own.arch == WGF_TRAINER_GPT2 ? LEARNED : ROTARY;
+    own.positions = model->without_rope || own.arch == WGF_TRAINER_GPT2 ? WGF_POSITIONS_LEARNED : WGF_POSITIONS_ROTARY;
     own.layers = model->layers;
     own.heads = model->heads;
     own.width = model->width;
     own.inner_width = model->inner_width;
-    if (own.positions == LEARNED) own.context = model->max_positions;
+    if (own.positions == WGF_POSITIONS_LEARNED) own.context = model->max_positions;
     if (list_changes("model", &own, settings, REFUSED, error)) return error->status;
     if (model->vocab_size == vocab_size) return WGF_OK;
     return wgf_fail(error, WGF_INVALID,
@@ -189,7 +166,7 @@ wgf_status cli_settings_check_model(const cli_settings *settings, uint32_t vocab
                     model->vocab_size, vocab_size);
 }
 
-json_t *cli_settings_store(const cli_settings *settings) {
+json_t *cli_settings_store(const wgf_recipe *settings) {
     json_t *stored = json_object();
     for (const setting *row = table; row < table + WGF_COUNT(table); row++) {
         char text[TEXT_ROOM];
@@ -198,26 +175,4 @@ json_t *cli_settings_store(const cli_settings *settings) {
         return NULL;
     }
     return stored;
-}
-
-wgf_trainer_config cli_trainer_config(const cli_settings *settings, uint32_t vocab_size) {
-    const double almost_zero = 1e-30; // to the trainer, 0 means the default
-    return *WGF_TRAINER(.architecture = settings->arch, .vocab_size = vocab_size, .context_length = settings->context,
-                        .layers = settings->layers, .heads = settings->heads, .width = settings->width,
-                        .inner_width = settings->inner_width,
-                        .without_rope = settings->arch == WGF_TRAINER_V1 && settings->positions == LEARNED,
-                        .batch = settings->batch, .dtype = settings->dtype, .dropout = (float)settings->dropout,
-                        .label_smoothing = (float)settings->label_smoothing,
-                        .beta1 = (float)fmax(settings->beta1, almost_zero),
-                        .beta2 = (float)fmax(settings->beta2, almost_zero),
-                        .weight_decay = settings->weight_decay > almost_zero ? (float)settings->weight_decay : -1,
-                        .clip = (float)settings->clip, .seed = settings->seed);
-}
-
-// It does not depend on --steps, so a run that is extended equals one that was as long from the start.
-float cli_learning_rate(const cli_settings *settings, uint32_t step) {
-    if (step <= settings->warmup) return (float)(settings->lr * step / settings->warmup);
-    if (settings->decay_steps == 0) return (float)settings->lr;
-    double share = fmin((double)(step - settings->warmup) / (settings->decay_steps - settings->warmup), 1);
-    return (float)(settings->lr * (settings->decay_to + (1 - settings->decay_to) * (1 + cos(M_PI * share)) / 2));
 }

@@ -27,9 +27,8 @@ typedef struct loop {
 } loop;
 
 static bool validates_at(const cli_training *job, uint32_t step) {
-    const cli_settings *settings = &job->settings;
-    return job->corpus.validation_tokens > 0 && step > 0 &&
-           (step % settings->validate_every == 0 || step == settings->steps);
+    const wgf_recipe *settings = &job->settings;
+    return job->tokens.validation > 0 && step > 0 && (step % settings->validate_every == 0 || step == settings->steps);
 }
 
 static bool saves_at(const loop *l, uint32_t step) {
@@ -44,9 +43,9 @@ static wgf_status queue_step(loop *l, wgf_error *error) {
     cli_training *job = l->job;
     uint32_t step = l->queued + 1;
     if (!WGF_RESERVE(job->history, job->history_capacity, step)) return wgf_fail_memory(error);
-    float rate = cli_learning_rate(&job->settings, step);
+    float rate = wgf_recipe_learning_rate(&job->settings, step);
     job->history[step - 1] = (wgf_step_record){.validation_loss = NAN, .learning_rate = rate};
-    wgf_corpus_training_batch(&job->corpus, job->settings.seed, step, &job->batch);
+    wgf_tokens_training_batch(&job->tokens, job->settings.seed, step, &job->batch);
     slot *place = &l->slots[step % WGF_TRAINER_QUEUE];
     *place = (slot){.loop = l};
     wgf_status status =
@@ -113,7 +112,7 @@ static wgf_status validate(cli_training *job, wgf_error *error) {
     double sum = 0;
     double labels = 0;
     for (uint32_t index = 0;; index++) {
-        size_t count = wgf_corpus_validation_batch(&job->corpus, index, job->settings.validation_batches, &job->batch);
+        size_t count = wgf_tokens_validation_batch(&job->tokens, index, job->settings.validation_batches, &job->batch);
         if (count == 0) break;
         float loss = 0;
         WGF_TRY(evaluate(job, &loss, error));
@@ -128,7 +127,7 @@ static wgf_status validate(cli_training *job, wgf_error *error) {
 static wgf_status save_if_sound(loop *l, wgf_error *error) {
     cli_training *job = l->job;
     float loss = 0;
-    wgf_corpus_training_batch(&job->corpus, job->settings.seed, (uint64_t)job->done + 1, &job->batch);
+    wgf_tokens_training_batch(&job->tokens, job->settings.seed, (uint64_t)job->done + 1, &job->batch);
     WGF_TRY(evaluate(job, &loss, error));
     WGF_TRY(cli_save(job, error));
     l->save_time = wgf_now();

@@ -1,7 +1,7 @@
 #include "formats/checkpoint.h"
 
 #include "base/array.h"
-#include "formats/digest.h"
+#include "base/digest.h"
 #include "formats/file.h"
 
 #include <inttypes.h>

@@ -1,17 +1,16 @@
 // A 64-bit hash that tells accidents apart, and is no defence against design. Checkpoints hold its values, and batches
 // are drawn with it, so it must never change.
-#ifndef WGF_FORMATS_DIGEST_H
-#define WGF_FORMATS_DIGEST_H
+#ifndef WGF_BASE_DIGEST_H
+#define WGF_BASE_DIGEST_H
+
+#include "base/scramble.h"
 
 #include <stdint.h>
 #include <string.h>
 
 // Adds a word with a step of SplitMix64, which is one-to-one: a change to any single word changes the result.
 static inline uint64_t wgf_digest_word(uint64_t digest, uint64_t word) {
-    uint64_t x = (digest ^ word) + UINT64_C(0x9E3779B97F4A7C15);
-    x = (x ^ x >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    x = (x ^ x >> 27) * UINT64_C(0x94D049BB133111EB);
-    return x ^ x >> 31;
+    return wgf_scramble(digest ^ word);
 }
 
 static inline uint64_t wgf_digest_bytes(uint64_t digest, const void *bytes, size_t length) {
