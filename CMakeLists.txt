@@ -30,11 +30,6 @@ include_directories(include src)
 include(cmake/embed.cmake)
 include(cmake/registries.cmake)
 
-find_path(WEBGPU_INCLUDE_DIR webgpu.h HINTS ${WGFLASH_DEPS}/include PATH_SUFFIXES webgpu)
-if(NOT WEBGPU_INCLUDE_DIR)
-    message(FATAL_ERROR "webgpu.h was not found: run `make setup`, or set WEBGPU_INCLUDE_DIR")
-endif()
-
 # The core. Beside each operator's kernels lie its reference.c and shapes.c, which belong to the lab.
 file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
 file(GLOB core_sources CONFIGURE_DEPENDS src/template/*.c src/kernel/*.c src/ops/*.c src/ops/*/*.c src/driver/*.c
@@ -46,6 +41,16 @@ if(WIN32)
 else()
     list(FILTER core_sources EXCLUDE REGEX "_windows\\.c$")
 endif()
+if(WGFLASH_WASM)
+    include(cmake/wasm.cmake)
+    return()
+endif()
+
+find_path(WEBGPU_INCLUDE_DIR webgpu.h HINTS ${WGFLASH_DEPS}/include PATH_SUFFIXES webgpu)
+if(NOT WEBGPU_INCLUDE_DIR)
+    message(FATAL_ERROR "webgpu.h was not found: run `make setup`, or set WEBGPU_INCLUDE_DIR")
+endif()
+
 add_library(base_objects OBJECT ${base_sources})
 add_library(core_objects OBJECT ${core_sources})
 target_include_directories(core_objects SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})

@@ -3,6 +3,7 @@
 # make demo       sets up, builds, and ranks a few sentences against a query
 # make test       sets up, builds and tests; `make test-all` adds the full cross products, and comparisons with PyTorch
 # make lint       checks format and style
+# make js         builds the JavaScript package, into js/dist
 # make windows    cross-compiles the libraries with MinGW, into build/windows
 # make install    installs under PREFIX
 #
@@ -17,7 +18,7 @@ compile = cmake --build $(1) --parallel $(shell getconf _NPROCESSORS_ONLN)
 pytest = WGFLASH_BUILD=build WGFLASH_SANITIZED_BUILD=build/sanitized "$(WGFLASH_DEPS)/venv/bin/python" -m pytest \
 	--numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: all setup demo test test-all test-builds lint windows install clean
+.PHONY: all setup demo test test-all test-builds lint js windows install clean
 .NOTPARALLEL:
 
 # The tests' programs stay out of a new build folder until `make test` asks for them.
@@ -40,17 +41,21 @@ test-all: test-builds
 	@scripts/setup.sh oracle
 	@$(pytest) $(PYTEST_FLAGS)
 
-test-builds:
+test-builds: js
 	@scripts/setup.sh test
 	@$(configure) -B build -DWGFLASH_TESTS=ON
 	@$(call compile,build)
 	@$(configure) -B build/sanitized -DWGFLASH_TESTS=ON -DWGFLASH_SANITIZE=ON -DCMAKE_BUILD_TYPE=RelWithDebInfo
 	@$(call compile,build/sanitized)
 
-lint:
+lint: js
 	@scripts/setup.sh lint
 	@$(configure) -B build -DWGFLASH_TESTS=ON
 	@scripts/lint.sh
+
+js:
+	@scripts/setup.sh test
+	@node js/scripts/build.mjs $(CMAKE_FLAGS)
 
 windows:
 	@scripts/setup.sh windows

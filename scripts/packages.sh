@@ -56,7 +56,15 @@ has_certificates() {
 }
 
 has_node() {
-    node -e "process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)"
+    node -e "process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)"
+}
+
+has_chromium() {
+    command -v "${WGFLASH_CHROMIUM:-chromium}" || command -v chromium-browser || command -v google-chrome
+}
+
+links_wasi() {
+    clang-19 --target=wasm32-wasi --sysroot=/usr -mexec-model=reactor -x c /dev/null -o /dev/null
 }
 
 need_to_build() {
@@ -83,9 +91,14 @@ need_to_run() {
 need_to_test() {
     need "a C++ compiler" g++ compiles "${CXX:-c++}" c++
     need "Python's venv" python3-venv python3 -c "import ensurepip, venv"
-    need "Node.js 18 or later" nodejs has_node
+    need "Node.js 20 or later" nodejs has_node
     need "npm" npm command -v npm
     need "git" git command -v git
+    need "Chromium" chromium has_chromium
+    # Elsewhere, the JavaScript build fetches a compiler by itself.
+    if command -v apt-get >/dev/null; then
+        need "clang for WebAssembly" "clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32" links_wasi
+    fi
 }
 
 need_for_windows() {

@@ -148,7 +148,7 @@ set_up_python() {
 
 # npm checks each package's hash. None of them needs its install script.
 set_up_node() {
-    has_node || die "the tests need Node.js 18 or later, but the node on your PATH is older"
+    has_node || die "the tests need Node.js 20 or later, but the node on your PATH is older"
     is_installed node "$deps/node/node_modules/webgpu" && return
     begin_part node
     say "installing the tests' npm packages"

@@ -15,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 HEAVY = pytest.StashKey[bool]()
+pytest_plugins = ["javascript"]
 
 # No program of ours exits with this, so a sanitizer's report cannot pass for an expected failure.
 SANITIZER_STATUS = 97

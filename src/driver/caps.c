@@ -2,11 +2,10 @@
 #include "base/array.h"
 #include "base/sizes.h"
 #include "driver/internal.h"
+#include "driver/probe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-enum { VENDOR_AMD = 0x1002, VENDOR_NVIDIA = 0x10DE };
 
 // ---- Adapters
 
@@ -113,24 +112,6 @@ static bool are_plausible(const struct wgf_dawn_fragments *list, size_t record_w
     return true;
 }
 
-// The extension is experimental and its spelling has changed, so try the one that the kernels use.
-static bool compiles(wgf_driver *driver, const wgf_fragment *f, bool whole) {
-    const char *input = f->input == WGF_F16 ? "f16" : "f32";
-    const char *result = f->result == WGF_F16 ? "f16" : "f32";
-    char wgsl[1024];
-    snprintf(wgsl, sizeof wgsl,
-             "enable f16; enable subgroups; enable chromium_experimental_subgroup_matrix;\n"
-             "@group(0) @binding(0) var<storage, read_write> data: array<vec4u>;\n"
-             "@compute @workgroup_size(%u) fn main() {\n"
-             "  let a = subgroupMatrixLoad<subgroup_matrix_left<%s, %u, %u>, row_major>(&data, 0u, 64u);\n"
-             "  let b = subgroupMatrixLoad<subgroup_matrix_right<%s, %u, %u>, col_major>(&data, 0u, 64u);\n"
-             "  let c = subgroupMatrixMultiplyAccumulate(a, b, subgroup_matrix_result<%s, %u, %u>());\n"
-             "  subgroupMatrixStore<row_major>(&data, 0u, c, 64u);\n"
-             "}\n",
-             driver->caps.max_subgroup_size, input, f->k, f->m, input, f->n, f->k, result, f->n, f->m);
-    return wgf_driver_accepts(driver, wgsl, whole);
-}
-
 static void learn_fragments(wgf_driver *driver, const struct wgf_dawn_fragments *list) {
     wgf_caps *caps = &driver->caps;
     // The short form comes first, since trying it never reads past the end of either.
@@ -141,22 +122,13 @@ static void learn_fragments(wgf_driver *driver, const struct wgf_dawn_fragments 
         wgf_fragment fragment = {record[0] == DAWN_F32 ? WGF_F32 : WGF_F16, record[1] == DAWN_F32 ? WGF_F32 : WGF_F16,
                                  record[2], record[3], record[4]};
         // In a long record the shape may be limited to some subgroup sizes, which only a whole pipeline tests.
-        if (compiles(driver, &fragment, record_words == LONG_RECORD))
+        wgf_probe probe = wgf_matrix_probe(&fragment, caps->max_subgroup_size);
+        if (wgf_driver_accepts(driver, probe.wgsl, record_words == LONG_RECORD))
             caps->fragments[caps->fragment_count++] = fragment;
     }
 }
 
 // ---- Devices
-
-static void learn_subgroup_sizes(wgf_caps *caps, const WGPUAdapterInfo *info) {
-    caps->min_subgroup_size = info->subgroupMinSize;
-    caps->max_subgroup_size = info->subgroupMaxSize;
-    if (caps->min_subgroup_size > 0 && caps->max_subgroup_size > 0) return;
-    // wgpu-native does not say. WebGPU allows 4 to 128.
-    bool is_wide = info->vendorID == VENDOR_NVIDIA || info->vendorID == VENDOR_AMD;
-    caps->min_subgroup_size = is_wide ? 32 : 4;
-    caps->max_subgroup_size = is_wide ? 64 : 128;
-}
 
 static void learn_adapter(wgf_driver *driver, WGPUAdapter adapter) {
     const wgf_library *webgpu = &driver->webgpu;
@@ -174,7 +146,7 @@ static void learn_adapter(wgf_driver *driver, WGPUAdapter adapter) {
     *described = from_info(&info);
     driver->info.adapter = described;
     caps->kind = described->kind;
-    learn_subgroup_sizes(caps, &info);
+    wgf_set_subgroup_sizes(caps, info.subgroupMinSize, info.subgroupMaxSize, info.vendorID);
     if (status == WGPUStatus_Success) {
         if (has_matrix) learn_fragments(driver, &fragments);
         if (has_matrix && webgpu->AdapterPropertiesSubgroupMatrixConfigsFreeMembers) {
