@@ -9,7 +9,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
         add_custom_command(
             OUTPUT ${output}
             COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DFILES=${files}" -DSYMBOL=${symbol} -DOUTPUT=${output}
-                    -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+                    -DBARE_SHADERS=${WGFLASH_WASM} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
             DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
             VERBATIM)
         target_sources(${target} PRIVATE ${output})
@@ -23,6 +23,13 @@ foreach(path IN LISTS FILES)
     file(RELATIVE_PATH name ${ROOT} ${path})
     string(MAKE_C_IDENTIFIER ${name} array)
     file(READ ${path} hex HEX)
+    if(BARE_SHADERS AND name MATCHES "\\.jinja$")
+        # Comments are over a quarter of the shaders' gzipped size. An empty one trims white space as a full one does.
+        file(READ ${path} text)
+        string(REGEX REPLACE "{#[^#]*(#[^}][^#]*)*#}" "{##}" text "${text}")
+        string(REGEX REPLACE "(^|\n) *//[^\n]*" "\\1" text "${text}")
+        string(HEX "${text}" hex)
+    endif()
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
     string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}0};\n")
     string(APPEND rows "    {\"${name}\", (const char *)${array}},\n")

@@ -20,7 +20,7 @@ def node_env():
 
 @pytest.fixture(scope="session")
 def node(run, node_env):
-    """node(SCRIPT, *args, ...) runs a file, with the options of run_program. In the checkout, "wgflash" is the build."""
+    """node(SCRIPT, *args, ...) runs a file, with the options of run_program. One in tests can import wgflash."""
     if not (ROOT / "js" / "dist" / "index.js").exists():
         pytest.fail("the JavaScript package is not built: run `make js`", pytrace=False)
     return lambda *args, env=None, **options: run("node", *args, env={**node_env, **(env or {})}, **options)
