@@ -21,6 +21,7 @@ def scenario(driver, runtime):
         "foreign_buffers",
         "replay",
         "one_pass",
+        "several_lists",
         "bounded_submissions",
         "half_floats",
         pytest.param("changing_shapes", marks=pytest.mark.heavy),

@@ -295,6 +295,11 @@ WGF_API size_t wgf_list_parts(const wgf_list *list);
 // Runs each part of the list as one compute pass, in a submission of its own. WGF_PENDING until the list is ready.
 WGF_API wgf_status wgf_list_submit(wgf_list *list);
 
+// Runs the lists in order, in one pass and one submission, which costs the host far less than one for each. A list may
+// come several times. One that was made under a limit on submissions is still submitted apart. Unless all are ready,
+// none runs.
+WGF_API wgf_status wgf_lists_submit(wgf_context *context, wgf_list *const *lists, size_t count);
+
 // Runs the list `repeats` times in one pass, whatever its parts, and stores the GPU time of the whole pass in *seconds,
 // which must last until the callback. Needs WGF_FEATURE_TIMESTAMPS.
 WGF_API wgf_status wgf_list_time(wgf_list *list, uint32_t repeats, double *seconds, wgf_callback on_done, void *user);

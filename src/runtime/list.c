@@ -301,6 +301,41 @@ wgf_status wgf_list_submit(wgf_list *list) {
     return WGF_OK;
 }
 
+static wgf_status submit_as_one(wgf_context *context, wgf_list *const *lists, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += lists[i]->count;
+    if (total == 0) return WGF_OK;
+    wgf_command *commands = calloc(total, sizeof *commands), *next = commands;
+    if (!commands) return wgf_fail_memory(&context->error);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < lists[i]->count; j++)
+            *next++ = lists[i]->commands[j];
+    }
+    wgf_status status = wgf_driver_submit(context->driver, commands, total, &context->error);
+    free(commands);
+    return status;
+}
+
+wgf_status wgf_lists_submit(wgf_context *context, wgf_list *const *lists, size_t count) {
+    WGF_TRY(wgf_context_check(context));
+    if (count == 0) return WGF_OK;
+    if (!lists) return wgf_refuse_null(context, "wgf_lists_submit", "lists");
+    for (size_t i = 0; i < count; i++) {
+        if (!lists[i] || lists[i]->context != context)
+            return wgf_fail(&context->error, WGF_INVALID, "wgf_lists_submit: list %zu is not this context's", i);
+        WGF_TRY(check_ready(lists[i], "wgf_lists_submit"));
+    }
+    size_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (lists[i]->most_operations == 0) continue;
+        WGF_TRY(submit_as_one(context, lists + first, i - first));
+        WGF_TRY(wgf_list_submit(lists[i]));
+        first = i + 1;
+    }
+    return submit_as_one(context, lists + first, count - first);
+}
+
 static wgf_status advance_timing(wgf_task *task, wgf_error *error) {
     WGF_TRY(wgf_event_status(task->event, error));
     *(double *)task->subject = wgf_event_seconds(task->event);

@@ -347,6 +347,33 @@ static void one_pass(void) {
     wgf_buffer_release(context, words.buffer);
 }
 
+// List i copies word i to the next, so the last word shows that all ran, in order. The middle one has a limit.
+static void several_lists(void) {
+    enum { LISTS = 5, LIMITED = 2 };
+    wgf_view words = new_view(4 * (LISTS + 1));
+    int32_t word = 42;
+    OK(wgf_write(context, words, &word, sizeof word));
+    wgf_list *lists[LISTS];
+    for (uint64_t i = 0; i < LISTS; i++) {
+        OK(wgf_context_limit_submissions(context, i == LIMITED));
+        lists[i] = new_list();
+        OK(add(lists[i], COPY_WORDS(1), WGF_VIEWS({words.buffer, 4 * i, 0}, {words.buffer, 4 * i + 4, 0})));
+        if (i < LISTS - 1) make_ready(lists[i]);
+    }
+    FAILS(wgf_lists_submit(context, lists, LISTS), WGF_INVALID, "call wgf_list_finish first");
+    FAILS(wgf_lists_submit(context, (wgf_list *[]){lists[0], NULL}, 2), WGF_INVALID, "list 1 is not this context's");
+    OK(wgf_lists_submit(context, NULL, 0));
+    EXPECT(wgf_context_stats(context)->passes == 0);
+    make_ready(lists[LISTS - 1]);
+    OK(wgf_lists_submit(context, lists, LISTS));
+    word = 0;
+    read_now(wgf_view_at(words.buffer, 4 * LISTS), &word, sizeof word);
+    EXPECT(word == 42 && wgf_context_stats(context)->passes == 3 && wgf_context_stats(context)->dispatches == LISTS);
+    for (size_t i = 0; i < LISTS; i++)
+        wgf_list_release(lists[i]);
+    wgf_buffer_release(context, words.buffer);
+}
+
 // Two products of which the second reads the first, so that their parts must run in order.
 static size_t multiply_twice(uint64_t limit, wgf_view a, float *result, uint64_t bytes) {
     const wgf_desc *desc = WGF_MATMUL(.dtype = WGF_F32, .m = 128, .n = 128, .k = 128);
@@ -433,6 +460,7 @@ int main(int argc, char **argv) {
         SCENARIO(foreign_buffers),
         SCENARIO(replay),
         SCENARIO(one_pass),
+        SCENARIO(several_lists),
         SCENARIO(changing_shapes),
         SCENARIO(half_floats),
         SCENARIO(bounded_submissions),
