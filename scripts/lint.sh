@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit
 python=${WGFLASH_DEPS:-.deps}/venv/bin/python
 node_modules=${WGFLASH_DEPS:-.deps}/node/node_modules
 build=${WGFLASH_BUILD:-build}
-c_folders=(cli examples include js src tests)
+c_folders=(cli examples include js python src tests)
 
 lint_clang_format() {
     find "${c_folders[@]}" -name '*.[ch]' -exec clang-format --dry-run -Werror {} +

@@ -90,6 +90,8 @@ need_to_run() {
 
 need_to_test() {
     need "a C++ compiler" g++ compiles "${CXX:-c++}" c++
+    need "Python's headers" python3-dev python3 -c \
+        "import os, sysconfig; os.stat(sysconfig.get_path('include') + '/Python.h')"
     need "Python's venv" python3-venv python3 -c "import ensurepip, venv"
     need "Node.js 20 or later" nodejs has_node
     need "npm" npm command -v npm

@@ -9,13 +9,19 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("WGFLASH_BUILD", ROOT / "build")).resolve()
 HEAVY = pytest.StashKey[bool]()
 pytest_plugins = ["javascript"]
+
+# The tests, and any Python that they start, import the package from the plain build.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
 
 # No program of ours exits with this, so a sanitizer's report cannot pass for an expected failure.
 SANITIZER_STATUS = 97
@@ -73,7 +79,7 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def build_dir():
-    return Path(os.environ.get("WGFLASH_BUILD", ROOT / "build")).resolve()
+    return BUILD
 
 
 @pytest.fixture(scope="session")

@@ -20,13 +20,14 @@
 
 const char wgf_dawn_file[] = "libwebgpu_dawn" LIBRARY_ENDING, wgf_wgpu_file[] = "libwgpu_native" LIBRARY_ENDING;
 
-// The folder of the file that holds this code: the shared library, or a program that has it built in.
+// The folder of the file that holds this code: the shared library, or a module or program that has it built in.
 static bool own_folder(char folder[PATH_MAX]) {
     static const char anchor = 0;
     Dl_info library = {0};
     if (!dladdr(&anchor, &library) || !library.dli_fname) return false;
     // For a program, dladdr only repeats argv[0].
-    bool is_library = strstr(library.dli_fname, "libwgflash") != NULL;
+    const char *name = strrchr(library.dli_fname, '/');
+    bool is_library = strstr(library.dli_fname, "libwgflash") || (name && strstr(name, ".so"));
     if ((is_library || !realpath("/proc/self/exe", folder)) && !realpath(library.dli_fname, folder)) return false;
     *strrchr(folder, '/') = '\0';
     return true;

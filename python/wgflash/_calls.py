@@ -1,0 +1,217 @@
+"""Calling an operator. The functions in `_operators`, which the build writes from the catalogue, all end here."""
+
+import collections
+import enum
+import functools
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _dtypes, _host, _recipes
+from ._device import Device, default_device
+from ._recipes import Form, Recipe, Slot
+from ._tensor import Tensor
+
+MOST_ROUTES = 1024  # for each operator
+
+_PLAIN = (type(None), bool, int, float, str)  # options that can be a key as they are, since they cannot change
+
+
+@functools.cache
+def _result_type(op: str, names: tuple[str, ...]) -> Any:
+    """A named tuple of the outputs in use. No module has it by name, so it must tell pickle how to make it."""
+    members = {"__slots__": (), "__reduce__": lambda self: (_result, (op, names, tuple(self)))}
+    return type(op, (collections.namedtuple(op, names),), members)
+
+
+def _result(op: str, names: tuple[str, ...], outputs: Sequence[Any]) -> Any:
+    return outputs[0] if len(outputs) == 1 else _result_type(op, names)._make(outputs)
+
+
+class _Route(NamedTuple):
+    """All that follows from the forms of a call's tensors, and its options."""
+
+    recipe: Recipe
+    sources: tuple[tuple[int, Slot], ...]  # each slot, after its tensor's position among the arguments
+    cleared: tuple[int, ...]  # which of those are made, and must start as zeros
+    copied: tuple[int, ...]  # the positions of views whose strides the operator cannot follow
+    output_names: tuple[str, ...]
+
+
+class Operator:
+    """Takes all its inputs and then all its outputs, and all its options, in the catalogue's order or as None."""
+
+    def __init__(self, entry: Mapping[str, Any]) -> None:
+        self.name: str = entry["name"]
+        self.outputs: list[str] = entry["outputs"]
+        self.tensor_names: list[str] = entry["inputs"] + entry["outputs"]
+        self.options: dict[str, Mapping[str, Any]] = {option["name"]: option for option in entry["options"]}
+        self._routes: dict[tuple[Any, ...], _Route] = {}
+
+    def __call__(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
+        device = None
+        forms: list[Form | None] = []
+        for tensor in tensors:
+            if tensor is None:
+                forms.append(None)
+            elif type(tensor) is Tensor and (device is None or tensor._device is device):
+                device = tensor._device
+                forms.append(tensor._form)
+            else:
+                return self._call_from_host(tensors, options)
+        if device is None:
+            return self._call_from_host(tensors, options)
+        route = self._route(tuple(forms), options)
+        return _result(self.name, route.output_names, self._run(device, route, tensors))
+
+    # ---- Routes
+
+    def _option_text(self, name: str, value: Any) -> str:
+        option = self.options[name]
+        if isinstance(value, enum.Enum):
+            value = value.value
+        if option["type"] != "enum":
+            number = value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+            if isinstance(number, numbers.Real):
+                return str(int(number)) if isinstance(number, numbers.Integral) else repr(float(number))
+            wanted = "True or False" if option["type"] == "flag" else "a number"
+            raise TypeError(f"{self.name}: {name} must be {wanted}, not {type(value).__name__}")
+        if isinstance(value, str):
+            return _dtypes.SHORT_NAMES.get(value, value)
+        if name.endswith("dtype") and not isinstance(value, numbers.Number):
+            return _dtypes.element_type(value, f"{self.name}: {name}")
+        raise TypeError(f"{self.name}: {name} must be one of {', '.join(option['choices'])}, not {value!r}")
+
+    def _resolve(
+        self, forms: Sequence[Form | None], options: Sequence[Any], values: Mapping[str, bytes] | None = None
+    ) -> Recipe:
+        texts = {name: self._option_text(name, value) for name, value in _given(self.options, options).items()}
+        return _recipes.resolve(self.name, _given(self.tensor_names, forms), texts, values)
+
+    def _route(self, forms: tuple[Form | None, ...], options: tuple[Any, ...]) -> _Route:
+        try:
+            return self._routes[forms, options]
+        except (KeyError, TypeError):  # the latter for an option that has no hash
+            pass
+        recipe = self._resolve(forms, options)
+        sources = tuple((self.tensor_names.index(slot.name), slot) for slot in recipe.slots)
+        route = _Route(
+            recipe,
+            sources,
+            cleared=tuple(i for i, (at, slot) in enumerate(sources) if slot.keeps_values and forms[at] is None),
+            copied=tuple(at for at, form in enumerate(forms) if form and form.strides and not recipe.is_strided),
+            output_names=tuple(slot.name for slot in recipe.slots if slot.is_output),
+        )
+        if all(isinstance(value, (*_PLAIN, type, np.generic, np.dtype)) or _is_torch_dtype(value) for value in options):
+            if len(self._routes) >= MOST_ROUTES:
+                self._routes.clear()
+            self._routes[forms, options] = route
+        return route
+
+    # ---- Running
+
+    def _run(self, device: Device, route: _Route, tensors: Sequence[Any]) -> list[Tensor]:
+        """Gives the outputs. An output that is None is made."""
+        if route.copied:
+            return self._run_on_copies(device, route, tensors)
+        engine = device._engine
+        pool = engine.pool
+        places, outputs = [], []
+        with engine.lock:
+            for at, slot in route.sources:
+                tensor = tensors[at]
+                if tensor is None:
+                    tensor = Tensor.__new__(Tensor)._attach(device, slot.form, pool.lend(pool.room_for(slot.size)))
+                places.append(tensor._place)
+                if slot.is_output:
+                    outputs.append(tensor)
+            engine.run(route.recipe, tuple(places), route.cleared)
+        return outputs
+
+    def _run_on_copies(self, device: Device, route: _Route, tensors: Sequence[Any]) -> list[Tensor]:
+        dense = [tensor.contiguous() if at in route.copied else tensor for at, tensor in enumerate(tensors)]
+        outputs = self._run(device, route._replace(copied=()), dense)
+        for i, at in enumerate(at for at, slot in route.sources if slot.is_output):
+            if at in route.copied:
+                outputs[i]._copy_to(tensors[at])
+                outputs[i] = tensors[at]
+        return outputs
+
+    def _call_from_host(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
+        """Some tensors, or all, are in host memory."""
+        given = _given(self.tensor_names, tensors)
+        torches = [value for value in given.values() if _host.is_torch(value)]
+        if any(value.requires_grad for value in torches) and sys.modules["torch"].is_grad_enabled():
+            from ._autograd import call_with_gradients
+
+            return call_with_gradients(self.name, given, _given(self.options, options))
+        devices = {value._device for value in given.values() if isinstance(value, Tensor)}
+        if len(devices) > 1:
+            raise ValueError(f"{self.name}: its tensors are on different devices; Tensor(tensor, device) copies one")
+
+        forms = {name: value._form for name, value in given.items() if isinstance(value, Tensor)}
+        data = {}
+        for name in [name for name in given if name not in forms]:
+            owner = f"{self.name}: {name}"
+            if name in self.outputs:
+                _host.check_writable(given[name], owner)
+            array = _host.as_array(given[name], owner)
+            forms[name] = Form(_dtypes.element_type(array.dtype, owner), tuple(array.shape))
+            data[name] = array
+        ordered = tuple(forms.get(name) for name in self.tensor_names)
+        route = self._route(ordered, options)
+        data = {
+            slot.name: _host.to_bytes(data[slot.name], slot.form.element, f"{self.name}: {slot.name}")
+            for slot in route.recipe.slots
+            if slot.name in data and (slot.keeps_values or not slot.is_output)
+        }
+        if integers := {name: raw.tobytes() for name, raw in data.items() if forms[name].element == "i32"}:
+            self._resolve(ordered, options, integers)  # refuses lengths, offsets and page numbers that are wrong
+
+        device = next(iter(devices)) if devices else default_device()
+        resident = {name: value for name, value in given.items() if isinstance(value, Tensor)}
+        resident |= {name: Tensor.__new__(Tensor)._upload(device, forms[name], raw) for name, raw in data.items()}
+        made = self._run(device, route, [resident.get(name) for name in self.tensor_names])
+        outputs: dict[str, Any] = dict(zip(route.output_names, made, strict=True))
+
+        # An output that was given is written in place. One that was made is of the kind of the arguments.
+        leaving = [
+            name for name in outputs if not isinstance(given.get(name), Tensor) and (name in given or not devices)
+        ]
+        if leaving:
+            with device._engine.lock:
+                read = device._engine.read([(outputs[name]._place, outputs[name].nbytes) for name in leaving])
+            for name, raw in zip(leaving, read, strict=True):
+                outputs[name] = _deliver(raw, outputs[name]._form, given.get(name), torches)
+        return _result(self.name, route.output_names, list(outputs.values()))
+
+
+def _given(names: Any, values: Sequence[Any]) -> dict[str, Any]:
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
+
+
+def _is_torch_dtype(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "dtype", ()))
+
+
+def _deliver(data: _host.Bytes, form: Form, target: Any, torches: Sequence[Any]) -> Any:
+    if target is not None:
+        _host.overwrite(target, data, form.element)
+        return target
+    if torches:
+        return _host.to_torch(data, form.element, form.shape, torches[0].device)
+    return _host.to_numpy(data, form.element, form.shape)
+
+
+OPERATORS = {entry["name"]: Operator(entry) for entry in _dtypes.CATALOG["operators"]}
+
+
+def call(op: str, tensors: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
+    """An operator by its name. None is the same as leaving an argument out."""
+    operator = OPERATORS[op]
+    if unknown := (tensors.keys() - operator.tensor_names) or (options.keys() - operator.options.keys()):
+        raise TypeError(f"{op}: there is no argument {min(unknown)!r}")
+    return operator(tuple(map(tensors.get, operator.tensor_names)), tuple(map(options.get, operator.options)))

@@ -1,0 +1,59 @@
+"""The C core. Buffers, plans and lists are addresses, and nothing checks them: hold the device's lock, and use none
+after its release. Whatever may take long runs without the GIL."""
+
+from typing import Any, NewType, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+Queue = NewType("Queue", object)
+
+VERSION: str
+
+class DeviceLostError(RuntimeError): ...
+
+def raise_status(status: int, message: str, /) -> NoReturn:
+    """Raises the exception that fits a wgf_status."""
+
+def open(
+    runtime: str, device: str | None, without: int, default_limits: bool, checks: bool, binding_limit: int, /
+) -> Queue: ...
+def adopt(runtime: str, instance: int, adapter: int, device: int, /) -> Queue: ...
+def close(queue: Queue, /) -> None: ...
+def info(queue: Queue, /) -> dict[str, Any]: ...
+def stats(queue: Queue, /) -> dict[str, int]: ...
+def add_tuning(queue: Queue, text: bytes, /) -> None: ...
+def ignore_tuning(queue: Queue, /) -> None: ...
+def flush(queue: Queue, /) -> int:
+    """Submits all that waits. Returns the wgf_context, which the queue's thread leaves alone until the next `run`."""
+
+def wait(queue: Queue, /) -> None:
+    """Until nothing is pending. Raises the first failure in the background since the last wait."""
+
+def create_buffer(queue: Queue, size: int, /) -> int: ...
+def release_buffer(queue: Queue, buffer: int, /) -> None: ...
+def write(queue: Queue, buffer: int, offset: int, data: NDArray[np.uint8], /) -> None:
+    """Pads the data with zeros to a whole word."""
+
+def start_read(queue: Queue, buffer: int, offset: int, data: NDArray[np.uint8], /) -> None:
+    """`data` must be kept until a wait has ended."""
+
+def catalog() -> str:
+    """JSON: see src/bridge/catalog.h."""
+
+def resolve(
+    op: str, tensors: list[tuple[str, int, tuple[int, ...], bytes | None]], options: list[tuple[str, str]], /
+) -> tuple[bytes, str]:
+    """From each tensor's name, dtype, shape and values to a desc and JSON: see src/bridge/call.h."""
+
+def clearing_desc(rows: int, row_bytes: int, /) -> bytes:
+    """A copy of the one row in slot 0 to each row of slot 1."""
+
+def create_plan(queue: Queue, desc: bytes, /) -> int: ...
+def release_plan(queue: Queue, plan: int, /) -> None: ...
+def record(queue: Queue, steps: list[tuple[int, list[tuple[int, int, int]]]], /) -> tuple[int, int]:
+    """From plans, with each view's slot, buffer and offset, to a compiled list and the bytes of its own buffers."""
+
+def release_list(queue: Queue, recorded: int, /) -> None: ...
+def run(queue: Queue, recorded: int, /) -> None:
+    """Queues a list, which the queue's thread soon submits."""
