@@ -82,14 +82,18 @@ def test_normalizer_options(compare, written, normalizer):
     compare(written(tokenizer_json(vocab, **normalizer)), CORPUS + shuffled(text, 300))
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("lowercase", [True, pytest.param(False, marks=pytest.mark.full)])
-def test_every_character_that_utf8proc_knows(compare, written, lowercase):
+def known_characters():
     unassigned, surrogate, private_use = 0, 28, 29
     category = ctypes.CDLL(ctypes.util.find_library("utf8proc")).utf8proc_category
     known = [chr(c) for c in range(0x110000) if category(c) not in (unassigned, surrogate, private_use)]
     assert len(known) > 140_000
-    characters = [*known, "\ue000", "\U0010fffd", "\U0010ffff"]
+    return [*known, "\ue000", "\U0010fffd", "\U0010ffff"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("lowercase", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_every_character_that_utf8proc_knows(compare, written, lowercase):
+    characters = known_characters()
     compare(written(tokenizer_json(spelling_vocab(characters), lowercase=lowercase)), [f"a{c}b" for c in characters])
 
 

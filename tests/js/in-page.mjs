@@ -13,6 +13,7 @@ const root = new URL("../..", import.meta.url);
 const { exports } = JSON.parse(readFileSync(new URL("package.json", root), "utf8"));
 const imports = {
   ...Object.fromEntries(Object.entries(exports).map(([name, entry]) => [`wgflash${name.slice(1)}`, entry.default ?? entry])),
+  "@huggingface/jinja": "./node_modules/@huggingface/jinja/dist/index.js",
   "@huggingface/tokenizers": "./node_modules/@huggingface/tokenizers/dist/tokenizers.mjs",
 };
 const html = `<!doctype html><link rel="icon" href="data:,"><script type="importmap">${JSON.stringify({ imports })}</script>`;
