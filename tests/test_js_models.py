@@ -133,7 +133,7 @@ def test_decoder(place, tmp_path):
         assert (reply["promptIds"], reply["ids"]) == (ids, greedy(model, ids, 6))
     assert replies[len(PROMPTS) :] == [
         "invalid: the prompt is empty, and the model has no bos_token_id to start from",
-        "invalid: decoder: the prompt has 600 tokens, but the context holds 520",
+        "invalid: the prompt has more than the 520 tokens that the context holds",
         "invalid: the model has no chat template, in chat_template.jinja or tokenizer_config.json",
         "invalid: topP is 2; it must be a number from 0 to 1",
         'invalid: there is no option "n"; there are maxTokens, temperature, topK, topP, seed, onText, signal',
@@ -175,6 +175,7 @@ def test_chats_and_sampling_are_the_command_lines(place, wgflash, tmp_path, weig
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("place", ["node", pytest.param("chromium", marks=pytest.mark.full)], indirect=True)
 def test_trainer(place, wgflash, tmp_path):
     flags = [*SHAPE, "--lr", 0.02, "--warmup", 2, "--decay-steps", 6, "--seed", 7, "--dtype", "f32"]
     theirs = rows(wgflash("train", TEXT, "--output", tmp_path / "run", *flags, "--steps", 8, "--json"))
@@ -186,6 +187,7 @@ def test_trainer(place, wgflash, tmp_path):
     assert (found["again"], found["resumedEarly"]) == (found["steps"][4:], found["early"])
     assert (found["reply"]["ids"][: len(reply["ids"])], len(found["reply"]["ids"])) == (reply["ids"], 48)
     assert found["disposed"] == ["cancelled: the trainer was disposed"] * 3
+    assert all(ending.startswith("failed: the run has diverged") for ending in found["diverged"]), found["diverged"]
     causes = [
         "checksum",
         "cut short",
@@ -292,6 +294,13 @@ def test_node_shares_the_command_lines_cache(place, hub, driver):
     driver("open_model", NAME, env=hub.environment(HF_HOME="~/other"))
     [[second]] = place.play(load, env=hub.environment(HF_HOME="~/other", HF_HUB_OFFLINE="1"))
     assert (second["outcome"], second["downloaded"]) == ("resolved", [])
+
+
+@only_in_node
+def test_a_lost_device_ends_a_download(place, hub):
+    hub.send_weights = hub.stall
+    [ending] = place.play(["loseWhileLoading", {"model": NAME, "file": WEIGHTS}], env=hub.environment())
+    assert ending.startswith("device lost: ")
 
 
 def test_a_folder_on_the_web(place, hub):

@@ -233,6 +233,6 @@ export class Module {
   };
 }
 
-function outOfMemory(): WgflashError {
+export function outOfMemory(): WgflashError {
   return new WgflashError("out of memory", "the host is out of memory: a WebAssembly module holds at most 4 GiB");
 }

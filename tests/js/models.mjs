@@ -28,7 +28,7 @@ const scenarios = {
     const { fetch, Cache } = globalThis;
     const put = Cache?.prototype.put;
     const results = [];
-    for (const { model, kind, options, abortAt, offline, cacheIsFull } of loads) {
+    for (const { model, options, abortAt, offline, cacheIsFull } of loads) {
       const control = new AbortController();
       const downloaded = new Set();
       const onProgress = ({ file, cached }) => {
@@ -37,11 +37,17 @@ const scenarios = {
       };
       globalThis.fetch = offline ? () => Promise.reject(new TypeError("offline")) : fetch;
       if (Cache) Cache.prototype.put = cacheIsFull ? () => Promise.reject(new Error("quota exceeded")) : put;
-      const loading = (kind === "decoder" ? Decoder : Encoder).load(model, { gpu, onProgress, signal: control.signal, ...options });
+      const loading = Encoder.load(model, { gpu, onProgress, signal: control.signal, ...options });
       const ended = await outcome(loading.then((made) => made.dispose()));
       results.push({ outcome: ended, downloaded: [...downloaded], buffers: gpu.stats.buffers });
     }
     return results;
+  },
+
+  async loseWhileLoading({ model, file }) {
+    const gpu = await open();
+    const onProgress = (report) => report.file === file && gpu.device.destroy();
+    return outcome(Encoder.load(model, { gpu, onProgress })).finally(() => gpu.dispose());
   },
 
   async generate({ gpu, model, options, requests }) {
@@ -113,15 +119,23 @@ const scenarios = {
     ];
     const refusals = await Promise.all(wrong.map(([other, more]) => outcome(Trainer.create(other, { gpu, ...more }))));
     const disposed = await Promise.all(pending);
-    return { steps: [...before, ...after], again, early, resumedEarly, reply, disposed, refusals };
+
+    const wild = await Trainer.create(text, { gpu, ...options, lr: 1e38, warmup: 0 });
+    const diverged = await Promise.all([losses(wild, 8), wild.save()].map(outcome));
+    wild.dispose();
+    return { steps: [...before, ...after], again, early, resumedEarly, reply, disposed, refusals, diverged };
   },
 };
 
 /** Takes `[[scenario, arguments], ...]`. */
 export default async function play(list) {
   const gpu = await open();
+  // Memory that is never touched costs nothing, and puts the models' addresses past 2 GiB.
+  if (globalThis.process) for (let gibibytes = 0; gibibytes < 2; gibibytes++) gpu.module.allocate(2 ** 30);
   const results = [];
   for (const [name, given] of list) results.push(await scenarios[name]({ gpu, ...given }));
+  await (await gpu.tensor(Float32Array.of(0))).read(); // a disposed model lasts until its work on the GPU has ended
+  if (gpu.stats.buffers > 0) throw new Error(`${gpu.stats.buffers} buffers were left behind`);
   gpu.dispose();
   return results;
 }

@@ -1,5 +1,5 @@
 // Tokens such as [MASK] and <|im_end|>, which are found in the text before it is split into words.
-import { asList, asObject, flagIn, isCount, refuse, textIn } from "./json.js";
+import { asList, asObject, asText, flagIn, isCount, refuse } from "./json.js";
 
 export interface AddedToken {
   readonly id: number;
@@ -28,7 +28,7 @@ export function readAddedTokens(json: unknown): AddedToken[] {
     const flag = (name: string) => flagIn(token, name) ?? false;
     return {
       id: isCount(token.id) ? token.id : refuse("an added token's id", token.id, "a whole number"),
-      content: textIn(token, "content") ?? refuse("an added token's content", undefined, "a string"),
+      content: asText(token.content, "an added token's content"),
       special: flag("special"),
       normalized: flag("normalized"),
       singleWord: flag("single_word"),

@@ -12,9 +12,12 @@ const AFTER_UNICODE_8 = String.raw`[
 ]`.replace(/\s/g, "");
 
 const CONTROLS = new RegExp(String.raw`(?![\t\n\r])[\p{Cc}\p{Co}\p{Cs}\uFFFD]|(?=\p{Cf})(?!${AFTER_UNICODE_8}).`, "gu");
-const ACCENTS = new RegExp(String.raw`\u1734|(?=\p{Mn})(?!${AFTER_UNICODE_8}).`, "gu"); // U+1734 was one until Unicode 14
-const IDEOGRAPHS =
-  /[\u3400-\u4DBF\u4E00-\u9FFF\uF900-\uFAFF\u{20000}-\u{2A6DF}\u{2A700}-\u{2B81F}\u{2B920}-\u{2CEAF}\u{2F800}-\u{2FA1F}]/gu;
+// The two that are named were accents then, and are spacing marks now.
+const ACCENTS = new RegExp(String.raw`[\u1734\u{1171E}]|(?=\p{Mn})(?!${AFTER_UNICODE_8}).`, "gu");
+
+// Those of the original BERT, which stop at Extension E; `tokenizers` starts that block 256 late.
+const LATER_IDEOGRAPHS = String.raw`\u{20000}-\u{2A6DF}\u{2A700}-\u{2B81F}\u{2B920}-\u{2CEAF}\u{2F800}-\u{2FA1F}`;
+const IDEOGRAPHS = new RegExp(String.raw`[\u3400-\u4DBF\u4E00-\u9FFF\uF900-\uFAFF${LATER_IDEOGRAPHS}]`, "gu");
 
 /** A letter at a time, whatever stands round it. */
 export function lowercase(text: string): string {

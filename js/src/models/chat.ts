@@ -4,7 +4,7 @@ import type { Template } from "@huggingface/jinja";
 import { invalid } from "./failures.js";
 import type { ModelFiles } from "./files.js";
 import type { JsonObject } from "./json.js";
-import { asObject, isObject, refuse } from "./json.js";
+import { asObject, asText, isObject } from "./json.js";
 import type { Tokenizer } from "./tokenizer.js";
 
 export interface Message {
@@ -44,12 +44,12 @@ export class Chat {
   }
 
   /** A special token that a message spells stays text, so that it cannot end the message's turn. */
-  async encode(given: readonly Message[], tokenizer: Tokenizer): Promise<number[]> {
+  async encode(given: readonly Message[], tokenizer: Tokenizer, limit: number): Promise<number[]> {
     if (given.length === 0) throw invalid("a chat needs at least one message");
     const messages = Array.from(given, (message, index) => {
       const quoted = (name: string) => {
         const text = asObject(message, `message ${index}`)[name];
-        return typeof text === "string" ? tokenizer.quote(text) : refuse(`message ${index}'s ${name}`, text, "a string");
+        return tokenizer.quote(asText(text, `message ${index}'s ${name}`));
       };
       return { role: quoted("role"), content: quoted("content") };
     });
@@ -57,7 +57,7 @@ export class Chat {
     const values = { ...this.specialTokens, messages, add_generation_prompt: true, tools: null, documents: null };
     try {
       this.template ??= new jinja.Template(this.source);
-      return tokenizer.encodeChat(this.template.render(values));
+      return tokenizer.encodeChat(this.template.render(values), limit);
     } catch (error) {
       throw invalid(`chat_template: ${(error as Error).message}`);
     }

@@ -90,7 +90,9 @@ export class Decoder extends Model {
     const sampling = readSampling(options);
     const { spell, startIds, stopIds } = this.#model;
     return this.watched(options.signal, async (stop) => {
-      const ids = await this.#tokenize(prompt);
+      const ids = await this.#tokenize(prompt, this.contextLength + 1);
+      if (ids.length > this.contextLength)
+        throw invalid(`the prompt has more than the ${this.contextLength} tokens that the context holds`);
       if (ids.length === 0) ids.push(...startIds);
       if (ids.length === 0) throw invalid("the prompt is empty, and the model has no bos_token_id to start from");
       const transcript = new Transcript(spell, options.onText);
@@ -104,11 +106,11 @@ export class Decoder extends Model {
     this.module.release("wgf_decoder_release", this.#address);
   }
 
-  async #tokenize(prompt: string | readonly Message[]): Promise<number[]> {
+  async #tokenize(prompt: string | readonly Message[], limit: number): Promise<number[]> {
     const { tokenizer, chat } = this.#model;
-    if (typeof prompt === "string") return tokenizer.encode(prompt);
+    if (typeof prompt === "string") return tokenizer.encode(prompt, limit);
     if (!Array.isArray(prompt)) refuse("the prompt", prompt, "a string or an array of messages");
     if (!chat) throw invalid("the model has no chat template, in chat_template.jinja or tokenizer_config.json");
-    return chat.encode(prompt as readonly Message[], tokenizer);
+    return chat.encode(prompt as readonly Message[], tokenizer, limit);
   }
 }

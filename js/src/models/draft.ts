@@ -1,6 +1,5 @@
 // A model in the making, in the module's memory: see js/native/draft.h.
-import type { Argument, Module } from "../module.js";
-import { outOfMemory } from "./failures.js";
+import { type Argument, type Module, outOfMemory } from "../module.js";
 import type { JsonObject } from "./json.js";
 import { isObject } from "./json.js";
 import type { Place, StoredTensor } from "./safetensors.js";

@@ -1,5 +1,5 @@
 import { invalid, unsupported } from "./failures.js";
-import { refuse } from "./json.js";
+import { asText, refuse } from "./json.js";
 import { type Host, load, LOAD_OPTIONS, type LoadOptions, Model } from "./model.js";
 import { checkNames, dtypeNumber } from "./options.js";
 import { readSentenceModel, type SentenceModel, UNPOOLED_PROMPT } from "./sentence-model.js";
@@ -125,8 +125,4 @@ export class Encoder extends Model {
       module.free(block);
     }
   }
-}
-
-function asText(value: unknown, name: string): string {
-  return typeof value === "string" ? value : refuse(name, value, "a string");
 }

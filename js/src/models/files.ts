@@ -38,7 +38,8 @@ async function openSource(model: string, { endpoint, token, signal }: FetchOptio
     return openInNode(model, { ...(endpoint ? { endpoint } : {}), token }, signal);
   }
   if (/^(\.{0,2}\/|[a-z-]+:)/i.test(model)) return openWebFolder(new URL(model, location.href), signal);
-  if (!isHubName(model)) throw invalid('this is neither a URL, a path such as "./model", nor a name such as OWNER/NAME');
+  if (!isHubName(model))
+    throw invalid('this is neither a URL, a path such as "./model", nor a name such as OWNER/NAME');
   const address = new URL(endpoint ?? PUBLIC_HUB, location.href).href.replace(/\/+$/, "");
   return openWebHub({ endpoint: address, token }, model, signal);
 }

@@ -24,10 +24,14 @@ export function asList(value: unknown, name = "the whole"): readonly unknown[] {
   return Array.isArray(value) ? value : refuse(name, value, "a list");
 }
 
+export function asText(value: unknown, name: string): string {
+  return typeof value === "string" ? value : refuse(name, value, "a string");
+}
+
 /** As in all that follow, a member that is null counts as absent. */
 export function textIn(json: JsonObject, name: string): string | undefined {
   const value = json[name] ?? undefined;
-  return value === undefined || typeof value === "string" ? value : refuse(name, value, "a string");
+  return value === undefined ? value : asText(value, name);
 }
 
 export function flagIn(json: JsonObject, name: string): boolean | undefined {

@@ -46,17 +46,23 @@ export async function load<T extends Model>(
 ): Promise<T> {
   const name: unknown = model instanceof URL ? model.href : model;
   if (typeof name !== "string" || name === "") refuse("the model", name, "a Hugging Face name, a URL or a folder");
-  const { signal } = options;
-  signal?.throwIfAborted();
+  options.signal?.throwIfAborted();
   return makeOnGpu(options, async (host) => {
+    const { module } = host.gpu;
+    const loss = new AbortController(); // ends a download whose device has gone
+    const onWake = () => module.driver.failure && loss.abort(module.driver.failure);
+    const signal = AbortSignal.any([loss.signal, ...(options.signal ? [options.signal] : [])]);
+    module.driver.listeners.add(onWake);
     try {
-      const files = await ModelFiles.open(name, options);
-      const made = await Draft.use(host.gpu.module, (draft) => make(host, files, draft));
-      if (signal?.aborted) made.dispose();
-      signal?.throwIfAborted();
+      const files = await ModelFiles.open(name, { ...options, signal });
+      const made = await Draft.use(module, (draft) => make(host, files, draft));
+      if (signal.aborted) made.dispose();
+      signal.throwIfAborted();
       return made;
     } catch (error) {
-      throw signal?.aborted ? signal.reason : blame(name, error);
+      throw signal.aborted ? signal.reason : blame(name, error);
+    } finally {
+      module.driver.listeners.delete(onWake);
     }
   });
 }

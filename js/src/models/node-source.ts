@@ -11,7 +11,7 @@ const { randomUUID } = process.getBuiltinModule("node:crypto");
 const { createReadStream } = process.getBuiltinModule("node:fs");
 const { mkdir, open, readFile, rename, rm, stat, symlink } = process.getBuiltinModule("node:fs/promises");
 const { homedir } = process.getBuiltinModule("node:os");
-const { dirname, join, relative } = process.getBuiltinModule("node:path");
+const paths = process.getBuiltinModule("node:path");
 const { fileURLToPath } = process.getBuiltinModule("node:url");
 const { env } = process;
 
@@ -44,7 +44,7 @@ async function readLocal<T>(path: string, reader: Reader<T>): Promise<T | undefi
 
 /** The file appears whole or not at all, even if several programs write it at once. */
 async function writeWhole<T>(path: string, fill: (append: (data: Uint8Array | string) => Promise<void>) => Promise<T>) {
-  await mkdir(dirname(path), { recursive: true });
+  await mkdir(paths.dirname(path), { recursive: true });
   const draft = `${path}.${randomUUID()}.incomplete`;
   const file = await open(draft, "ax");
   try {
@@ -64,8 +64,8 @@ function isOn(name: string): boolean {
 
 /** The path that a variable gives, else `member` of Hugging Face's home folder. */
 function findPath(given: string | undefined, member: string): string {
-  const home = env.HF_HOME || join(env.XDG_CACHE_HOME || "~/.cache", "huggingface");
-  return (given || join(home, member)).replace(/^~(?=$|[\\/])/, homedir);
+  const home = env.HF_HOME || paths.join(env.XDG_CACHE_HOME || "~/.cache", "huggingface");
+  return (given || paths.join(home, member)).replace(/^~(?=$|[\\/])/, homedir);
 }
 
 async function findToken(): Promise<string> {
@@ -91,12 +91,12 @@ class CachedHub implements Source {
     private readonly signal: AbortSignal | undefined,
   ) {
     const cache = findPath(env.HF_HUB_CACHE || env.HUGGINGFACE_HUB_CACHE, "hub");
-    this.root = join(cache, `models--${model.replace("/", "--")}`);
+    this.root = paths.join(cache, `models--${model.replace("/", "--")}`);
   }
 
   /** All files come from one commit, even if the model changes meanwhile. */
   async findCommit(): Promise<void> {
-    const ref = join(this.root, "refs", "main");
+    const ref = paths.join(this.root, "refs", "main");
     const noted = await readWord(ref);
     if (isHash(noted)) {
       this.commit = noted;
@@ -108,7 +108,8 @@ class CachedHub implements Source {
       this.commit = config.commit;
       await writeWhole(ref, (append) => append(config.commit));
     } catch (error) {
-      throw blame(`it is not a folder, is not in the cache at ${dirname(this.root)}, and cannot be downloaded`, error);
+      const cache = paths.dirname(this.root);
+      throw blame(`it is not a folder, is not in the cache at ${cache}, and cannot be downloaded`, error);
     }
   }
 
@@ -118,7 +119,7 @@ class CachedHub implements Source {
 
   async read<T>(file: string, reader: Reader<T>, optional: boolean): Promise<T | undefined> {
     if (await this.holds(file)) return readLocal(this.pathOf(file), reader);
-    const absence = join(this.root, ".no_exist", this.commit, file);
+    const absence = paths.join(this.root, ".no_exist", this.commit, file);
     if (await isFile(absence)) return undefined;
     let about: Description | undefined;
     try {
@@ -136,7 +137,7 @@ class CachedHub implements Source {
   }
 
   private pathOf(file: string): string {
-    return join(this.root, "snapshots", this.commit, file);
+    return paths.join(this.root, "snapshots", this.commit, file);
   }
 
   private async ask(address: string, options: RequestInit): Promise<Response> {
@@ -168,7 +169,7 @@ class CachedHub implements Source {
   }
 
   private async download<T>(file: string, { etag, size }: Description, reader: Reader<T>): Promise<T> {
-    const blob = join(this.root, "blobs", etag);
+    const blob = paths.join(this.root, "blobs", etag);
     const result = await writeWhole(blob, async (append) => {
       const response = await this.ask(hubAddress(this.hub, this.model, this.commit, file), {});
       if (!response.ok) throw hubRefusal(this.hub, response.status);
@@ -183,8 +184,8 @@ class CachedHub implements Source {
     });
     // The link is relative, so that the cache can be moved. Where there are no links, the blob itself moves.
     const path = this.pathOf(file);
-    await mkdir(dirname(path), { recursive: true });
-    await symlink(relative(dirname(path), blob), path).catch(() => undefined);
+    await mkdir(paths.dirname(path), { recursive: true });
+    await symlink(paths.relative(paths.dirname(path), blob), path).catch(() => undefined);
     if (!(await isFile(path))) await rename(blob, path);
     return result;
   }
@@ -196,8 +197,8 @@ export async function openInNode(model: string, given: Partial<Hub>, signal: Abo
   const found = await stat(folder).catch(() => undefined);
   if (found?.isDirectory()) {
     return {
-      holds: (file) => isFile(join(folder, file)),
-      read: (file, reader) => readLocal(join(folder, file), reader),
+      holds: (file) => isFile(paths.join(folder, file)),
+      read: (file, reader) => readLocal(paths.join(folder, file), reader),
     };
   }
   if (found) throw invalid("this is a file; a model is a folder, its URL, or a Hugging Face name");

@@ -55,6 +55,10 @@ function checksumOf(draft: Draft, settings: string): string {
   return String(draft.module.callReal("web_draft_checksum", draft.address, settings));
 }
 
+function diverged(step: number, what: string): Error {
+  return failed(`the run has diverged: at step ${step}, ${what} is not finite; try a lower lr`);
+}
+
 export class Run {
   readonly #address: number;
   #settings: Record<string, number> = {};
@@ -95,17 +99,20 @@ export class Run {
   async start(text: Uint8Array, saved: Notes | undefined): Promise<void> {
     const { module } = this;
     module.memory.bytes(allocated(module.call("web_run_add_text", this.#address, text.length)), text.length).set(text);
-    if (saved && saved.textDigest !== this.#textDigest()) throw invalid("the text differs from that of the saved state");
+    if (saved && saved.textDigest !== this.#textDigest())
+      throw invalid("the text differs from that of the saved state");
     await module.start("web_run_start", this.#address, module.context);
   }
 
-  /** Gives the loss. */
-  async step(stop: AbortSignal): Promise<number> {
-    await this.module.start("web_run_step", this.#address);
-    stop.throwIfAborted();
+  step(): Promise<void> {
+    return this.module.start("web_run_step", this.#address);
+  }
+
+  /** Of the latest step. */
+  readLoss(): number {
     const loss = this.module.callReal("web_run_loss", this.#address);
-    if (Number.isFinite(loss)) return loss;
-    throw failed(`the run has diverged: at step ${this.steps}, the loss is not finite; try a lower lr`);
+    if (!Number.isFinite(loss)) throw diverged(this.steps, "the loss");
+    return loss;
   }
 
   /** Copies the first `count` tensors into an empty draft, and gives their addresses. */
@@ -121,15 +128,22 @@ export class Run {
     this.module.run("web_run_write", this.#address, draft.address);
   }
 
+  /** Refuses the state of a run that has diverged, since it might replace a sound one. */
   save(): Promise<Uint8Array> {
-    const { module } = this;
+    this.readLoss();
+    const { module, steps } = this;
     const { tensors } = this.description;
     const settings = JSON.stringify(this.#settings);
     const notes = { format: FORMAT, format_version: FORMAT_VERSION, settings, text_digest: this.#textDigest() };
     return Draft.use(module, async (draft) => {
       const addresses = await this.read(draft, tensors.length);
       const { file, parts } = layOutSafetensors(tensors, { ...notes, checksum: checksumOf(draft, settings) });
-      for (const [index, part] of parts.entries()) part.set(module.memory.bytes(addresses[index] ?? 0, part.length));
+      for (const [index, part] of parts.entries()) {
+        part.set(module.memory.bytes(addresses[index] as number, part.length));
+        const { name, dtype } = tensors[index] as StoredTensor;
+        const floats = new Float32Array(part.buffer, part.byteOffset, part.length / 4);
+        if (dtype === "F32" && !floats.every(Number.isFinite)) throw diverged(steps, name);
+      }
       return file;
     });
   }

@@ -1,7 +1,7 @@
 // The safetensors format, read as a stream, so that each byte is copied once: from its chunk to its tensor's place.
 import { blame, invalid } from "./failures.js";
 import type { JsonObject } from "./json.js";
-import { asList, asObject, decodeText, isCount, isObject, parseJson, refuse, textIn } from "./json.js";
+import { asList, asObject, asText, decodeText, isCount, isObject, parseJson, refuse } from "./json.js";
 
 const PREFIX_BYTES = 8;
 const MAX_HEADER_BYTES = 100_000_000; // the format's own limit
@@ -66,7 +66,7 @@ async function readHeader(cursor: Cursor): Promise<JsonObject> {
 
 function readEntry(name: string, json: unknown): StoredTensor & { start: number } {
   const entry = asObject(json, "its entry");
-  const dtype = textIn(entry, "dtype") ?? refuse("dtype", undefined, "a string");
+  const dtype = asText(entry.dtype, "dtype");
   const shape = asList(entry.shape, "shape");
   if (!shape.every(isCount)) refuse("shape", shape, "a list of sizes");
   const [start, end] = asList(entry.data_offsets, "data_offsets");

@@ -27,9 +27,8 @@ function readModules(json: unknown): string[] {
     const type = textIn(module, "type") ?? "";
     if (type.startsWith("sentence_transformers.") && type.split(".").pop() === order[index])
       return textIn(module, "path") ?? "";
-    throw unsupported(
-      `module ${index} is "${type.slice(0, 200)}"; wgflash runs a Transformer, a Pooling and a Normalize, in that order`,
-    );
+    const runs = "wgflash runs a Transformer, a Pooling and a Normalize, in that order";
+    throw unsupported(`module ${index} is "${type.slice(0, 200)}"; ${runs}`);
   });
   if (folders.length < 2) throw unsupported("there is no Pooling module");
   return folders;

@@ -68,11 +68,12 @@ function causeOf(error: unknown): string {
 
 /** Bypasses the browser's HTTP cache, which would keep a second copy. */
 export async function request(address: string, options: RequestInit): Promise<Response> {
-  try {
-    return await fetch(address, { cache: "no-store", ...options });
-  } catch (error) {
+  const response = await fetch(address, { cache: "no-store", ...options }).catch((error: unknown) => {
     throw failed(`${new URL(address).origin} cannot be reached: ${causeOf(error)}`);
-  }
+  });
+  if (address.startsWith("https:") && response.url.startsWith("http:"))
+    throw failed("the server redirects from https to an address that is not secure");
+  return response;
 }
 
 /** The body of a response. `copy` sees each chunk on its way to the reader. */

@@ -57,6 +57,16 @@ function makeStages(json: JsonObject): Stages {
   return stages;
 }
 
+/** The rest of a long text is then never cut into tokens. */
+function take(ids: Iterable<number>, most: number): number[] {
+  const taken: number[] = [];
+  for (const id of ids) {
+    if (taken.length >= most) break;
+    taken.push(id);
+  }
+  return taken;
+}
+
 export class Tokenizer {
   /** How many special tokens every text gets. */
   readonly specialCount: number;
@@ -96,13 +106,8 @@ export class Tokenizer {
   }
 
   /** Drops the end of a text that would have more than `limit` ids. */
-  encode(text: string, limit = Infinity): number[] {
-    const ids = [...this.before];
-    for (const id of this.idsOf(text, false)) {
-      if (ids.length + this.after.length >= limit) break;
-      ids.push(id);
-    }
-    return ids.concat(this.after);
+  encode(text: string, limit: number): number[] {
+    return this.before.concat(take(this.idsOf(text, false), limit - this.specialCount), this.after);
   }
 
   /** Marks a user's text, so that encodeChat takes any special token that it spells as plain text. */
@@ -111,8 +116,8 @@ export class Tokenizer {
   }
 
   /** For what a chat template made of quoted texts. The post-processor adds nothing: the template has. */
-  encodeChat(text: string): number[] {
-    return [...this.idsOf(text, true)];
+  encodeChat(text: string, limit: number): number[] {
+    return take(this.idsOf(text, true), limit);
   }
 
   /** Gives the function from an id to its bytes, of which a special token has none. Refuses all but byte-level BPE. */

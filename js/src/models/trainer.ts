@@ -1,6 +1,6 @@
 import { Draft } from "./draft.js";
-import { blame, invalid } from "./failures.js";
-import { decodeText, refuse } from "./json.js";
+import { blame } from "./failures.js";
+import { asText, decodeText, refuse } from "./json.js";
 import { type GpuOption, type Host, makeOnGpu, Model } from "./model.js";
 import { checkNames, dtypeNumber, type ModelDtype } from "./options.js";
 import { complete, type GenerateOptions, readSampling, type Reply, Transcript } from "./reply.js";
@@ -102,12 +102,14 @@ export class Trainer extends Model {
   /** Learns from one batch. */
   step(): Promise<Step> {
     return this.inTurn(undefined, async (stop) => {
-      const step = ++this.#stepsDone;
-      return { step, loss: await this.#run.step(stop) };
+      await this.#run.step();
+      stop.throwIfAborted();
+      this.#stepsDone = this.#run.steps;
+      return { step: this.#stepsDone, loss: this.#run.readLoss() };
     });
   }
 
-  /** The whole state, as a safetensors file. A trainer that is given it and the same text goes on with the same losses. */
+  /** The whole state, as a safetensors file. With it and the same text, a trainer goes on with the same losses. */
   save(): Promise<Uint8Array> {
     return this.inTurn(undefined, () => this.#run.save());
   }
@@ -115,8 +117,7 @@ export class Trainer extends Model {
   /** Continues a text with what has been learnt so far. Past the context, the model sees only the latest bytes. */
   async generate(prompt = "", options: GenerateOptions = {}): Promise<Reply> {
     const sampling = readSampling(options);
-    if (typeof prompt !== "string") throw invalid("the prompt must be a string");
-    const promptIds = [...new TextEncoder().encode(prompt || "\n")];
+    const promptIds = [...new TextEncoder().encode(asText(prompt, "the prompt") || "\n")];
     return this.inTurn(options.signal, async (stop) => {
       const decoder = await this.#decoder();
       stop.throwIfAborted();
