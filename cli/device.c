@@ -1,9 +1,9 @@
 #include "device.h"
 
 #include "arguments.h"
+#include "formats/pipeline_cache.h"
 #include "lab/stage.h"
 #include "ops/registry.h"
-#include "pipeline_cache.h"
 #include "tuning.h"
 
 #include <stdio.h>
@@ -113,7 +113,7 @@ wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **contex
     WGF_TRY(cli_read_open_options(arguments, &options, error));
     uint32_t compiles_afresh = 0;
     WGF_TRY(read_either(arguments, "pipeline-cache", "off", "on", &compiles_afresh, error));
-    if (!compiles_afresh) cli_keep_pipelines(&options);
+    if (!compiles_afresh) wgf_keep_pipelines(&options);
     uint64_t limit = 0;
     WGF_TRY(cli_submission_limit(arguments, NULL, &limit, error));
     wgf_status status = open_quietly(&options, cli_value(arguments, "explain") != NULL, context);

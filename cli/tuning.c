@@ -1,7 +1,7 @@
 #include "tuning.h"
 
-#include "cache.h"
 #include "device.h"
+#include "formats/cache_folder.h"
 #include "formats/file.h"
 #include "lab/files/tuning_file.h"
 #include "lab/stage.h"
@@ -31,7 +31,7 @@ static bool wants_file(const cli_arguments *arguments) {
 wgf_status cli_tuning_path(const cli_arguments *arguments, char path[PATH_MAX], wgf_error *error) {
     const char *wanted = wanted_tuning(arguments);
     if (wanted && wants_file(arguments)) return wgf_path(path, error, "%s", wanted);
-    return cli_cache_path("tuning.txt", path, error);
+    return wgf_cache_path("tuning.txt", path, error);
 }
 
 // Leaves `text` empty if no file is wanted, or if the one in the cache is absent or unreadable.

@@ -1,11 +1,11 @@
-#include "cache.h"
+#include "formats/cache_folder.h"
 
 #include "base/array.h"
-#include "formats/file.h"
+#include "formats/path.h"
 
 #include <stdlib.h>
 
-wgf_status cli_cache_path(const char *member, char path[PATH_MAX], wgf_error *error) {
+wgf_status wgf_cache_path(const char *member, char path[PATH_MAX], wgf_error *error) {
     static const struct {
         const char *variable, *rest;
     } places[] = {{"WGFLASH_CACHE", ""}, {"XDG_CACHE_HOME", "/wgflash"}, {"HOME", "/.cache/wgflash"}};

@@ -1,11 +1,11 @@
 // The runtime calls these from its own threads, and other programs share the folder. So a file appears whole, by a
 // rename, and is never changed; and its digest is checked, since a driver may crash on a damaged pipeline.
-#include "pipeline_cache.h"
+#include "formats/pipeline_cache.h"
 
 #include "base/array.h"
 #include "base/digest.h"
-#include "cache.h"
-#include "formats/file.h"
+#include "formats/cache_folder.h"
+#include "formats/path.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -108,8 +108,8 @@ static void store(const void *key, size_t key_size, const void *value, size_t si
     if (close(file) != 0 || !is_whole || rename(draft, path) != 0) unlink(draft);
 }
 
-void cli_keep_pipelines(wgf_open_options *options) {
-    if (!folder[0] && cli_cache_path("pipelines/", folder, &(wgf_error){0}) != WGF_OK) {
+void wgf_keep_pipelines(wgf_open_options *options) {
+    if (!folder[0] && wgf_cache_path("pipelines/", folder, &(wgf_error){0}) != WGF_OK) {
         folder[0] = '\0';
         return;
     }
