@@ -296,8 +296,8 @@ WGF_API size_t wgf_list_parts(const wgf_list *list);
 WGF_API wgf_status wgf_list_submit(wgf_list *list);
 
 // Runs the lists in order, in one pass and one submission, which costs the host far less than one for each. A list may
-// come several times. One that was made under a limit on submissions is still submitted apart. Unless all are ready,
-// none runs.
+// come several times. The limits that they were made under still hold, and may take more submissions. Unless all are
+// ready, none runs.
 WGF_API wgf_status wgf_lists_submit(wgf_context *context, wgf_list *const *lists, size_t count);
 
 // Runs the list `repeats` times in one pass, whatever its parts, and stores the GPU time of the whole pass in *seconds,

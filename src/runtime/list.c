@@ -317,6 +317,18 @@ static wgf_status submit_as_one(wgf_context *context, wgf_list *const *lists, si
     return status;
 }
 
+// How many lists, from the first on, stay within all their limits together; at least one.
+static size_t count_fitting(wgf_list *const *lists, size_t count) {
+    uint64_t operations = 0, limit = UINT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < lists[i]->count; j++)
+            operations = wgf_add_sat(operations, lists[i]->steps[j].operations);
+        if (lists[i]->most_operations > 0) limit = wgf_min(limit, lists[i]->most_operations);
+        if (operations > limit) return i > 0 ? i : 1;
+    }
+    return count;
+}
+
 wgf_status wgf_lists_submit(wgf_context *context, wgf_list *const *lists, size_t count) {
     WGF_TRY(wgf_context_check(context));
     if (count == 0) return WGF_OK;
@@ -326,14 +338,11 @@ wgf_status wgf_lists_submit(wgf_context *context, wgf_list *const *lists, size_t
             return wgf_fail(&context->error, WGF_INVALID, "wgf_lists_submit: list %zu is not this context's", i);
         WGF_TRY(check_ready(lists[i], "wgf_lists_submit"));
     }
-    size_t first = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (lists[i]->most_operations == 0) continue;
-        WGF_TRY(submit_as_one(context, lists + first, i - first));
-        WGF_TRY(wgf_list_submit(lists[i]));
-        first = i + 1;
+    for (size_t first = 0, taken = 0; first < count; first += taken) {
+        taken = count_fitting(lists + first, count - first);
+        WGF_TRY(taken == 1 ? wgf_list_submit(lists[first]) : submit_as_one(context, lists + first, taken));
     }
-    return submit_as_one(context, lists + first, count - first);
+    return WGF_OK;
 }
 
 static wgf_status advance_timing(wgf_task *task, wgf_error *error) {

@@ -347,15 +347,14 @@ static void one_pass(void) {
     wgf_buffer_release(context, words.buffer);
 }
 
-// List i copies word i to the next, so the last word shows that all ran, in order. The middle one has a limit.
+// List i copies word i to the next, so the last word shows that all ran, in order.
 static void several_lists(void) {
-    enum { LISTS = 5, LIMITED = 2 };
+    enum { LISTS = 5 };
     wgf_view words = new_view(4 * (LISTS + 1));
     int32_t word = 42;
     OK(wgf_write(context, words, &word, sizeof word));
     wgf_list *lists[LISTS];
     for (uint64_t i = 0; i < LISTS; i++) {
-        OK(wgf_context_limit_submissions(context, i == LIMITED));
         lists[i] = new_list();
         OK(add(lists[i], COPY_WORDS(1), WGF_VIEWS({words.buffer, 4 * i, 0}, {words.buffer, 4 * i + 4, 0})));
         if (i < LISTS - 1) make_ready(lists[i]);
@@ -368,7 +367,7 @@ static void several_lists(void) {
     OK(wgf_lists_submit(context, lists, LISTS));
     word = 0;
     read_now(wgf_view_at(words.buffer, 4 * LISTS), &word, sizeof word);
-    EXPECT(word == 42 && wgf_context_stats(context)->passes == 3 && wgf_context_stats(context)->dispatches == LISTS);
+    EXPECT(word == 42 && wgf_context_stats(context)->passes == 1 && wgf_context_stats(context)->dispatches == LISTS);
     for (size_t i = 0; i < LISTS; i++)
         wgf_list_release(lists[i]);
     wgf_buffer_release(context, words.buffer);
@@ -389,6 +388,8 @@ static size_t multiply_twice(uint64_t limit, wgf_view a, float *result, uint64_t
     uint64_t passes = wgf_context_stats(context)->passes;
     OK(wgf_list_submit(list));
     EXPECT(wgf_context_stats(context)->passes == passes + parts);
+    OK(wgf_lists_submit(context, (wgf_list *[]){list, list}, 2));
+    EXPECT(wgf_context_stats(context)->passes == passes + parts + (limit > 0 ? 2 * parts : 1));
     read_now(cube, result, bytes);
     wgf_list_release(list);
     wgf_buffer_release(context, square.buffer);
