@@ -28,8 +28,8 @@ void wgf_event_release(wgf_event *event) {
 }
 
 void wgf_event_settle(wgf_event *event) {
-    event->owed--;
-    free_if_unused(event);
+    bool released = event->released; // if not, its owner may free it as soon as nothing is owed
+    if (--event->owed == 0 && released) free_if_unused(event);
 }
 
 wgf_status wgf_event_status(const wgf_event *event, wgf_error *error) {

@@ -11,7 +11,9 @@ enum { WGF_MAX_ADAPTERS = 16, WGF_MAX_FEATURES = 8, WGF_IDLE_STAGING = 4 };
 // So a callback that an adopted instance fires long after the context has gone still finds both.
 struct wgf_event {
     wgf_driver *driver;
-    uint32_t owed; // callbacks and deferred steps
+    // Callbacks and deferred steps. wgpu-native calls back on any thread that polls, and an adopted device's owner may
+    // have one of its own, as wgpu-py does.
+    _Atomic uint32_t owed;
     bool released;
     wgf_error error; // the first failure
 

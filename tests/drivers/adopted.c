@@ -1,5 +1,6 @@
 // Scenarios on a device that the program opened itself: adopted SCENARIO, on the runtime that WGFLASH_RUNTIME names.
 #include "driver/internal.h"
+#include "driver/system.h"
 #include "runtime/context.h"
 
 #include <wgflash/ops/copy.h>
