@@ -93,6 +93,12 @@ void bridge_call_add_option(bridge_call *call, const char *name, const char *val
     call->options[call->source.attr_count++] = (lab_attr){keep(call, name), keep(call, value)};
 }
 
+static lab_text axes_text(const uint64_t *numbers, uint32_t rank) {
+    lab_shape shape = {.rank = rank};
+    memcpy(shape.sizes, numbers, rank * sizeof *numbers);
+    return lab_shape_text(&shape);
+}
+
 static void describe_tensors(const lab_call *call, wgf_text *json) {
     const wgf_slot *slots = call->op->core->slots;
     for (uint32_t slot = 0; slots[slot].name; slot++) {
@@ -100,10 +106,11 @@ static void describe_tensors(const lab_call *call, wgf_text *json) {
         if (!stored->dtype) continue;
         wgf_text_printf(json,
                         "%s{\"slot\": %u, \"name\": \"%s\", \"output\": %s, \"added_to\": %s, \"dtype\": \"%s\", "
-                        "\"shape\": %s, \"bytes\": %" PRIu64 "}",
+                        "\"shape\": %s, \"bytes\": %" PRIu64 ", \"axes\": %s, \"strides\": %s}",
                         json->length ? ", " : "[", slot, slots[slot].name, slots[slot].output ? "true" : "false",
                         lab_call_adds_to(call, slot) ? "true" : "false", wgf_dtype_names[stored->dtype],
-                        lab_shape_text(&call->shapes[slot]).text, wgf_tensor_span_bytes(stored));
+                        lab_shape_text(&call->shapes[slot]).text, wgf_tensor_span_bytes(stored),
+                        axes_text(stored->shape, stored->rank).text, axes_text(stored->strides, stored->rank).text);
     }
     wgf_text_printf(json, "]");
 }

@@ -31,8 +31,10 @@ const char *bridge_call_error(const bridge_call *call);
 const wgf_desc *bridge_call_desc(const bridge_call *call);
 
 // The tensors in use, in the order of their slots, as JSON:
-//   [{"slot": 3, "name": "out", "output": true, "added_to": false, "dtype": "f16", "shape": [2, 8], "bytes": 32}, ...]
+//   [{"slot": 3, "name": "out", "output": true, "added_to": false, "dtype": "f16", "shape": [2, 8], "bytes": 32,
+//     "axes": [1, 1, 2, 8], "strides": [16, 16, 8, 1]}, ...]
 // An output that is `added_to` must hold values beforehand. The shape is that of the tensor given, if one was.
+// `axes` and `strides` are the desc's view of it, which the option <name>_strides changes.
 const char *bridge_call_tensors(const bridge_call *call);
 
 #endif

@@ -45,7 +45,8 @@ static void write_options(wgf_text *json, const wgf_op *op) {
     const char *comma = "";
     wgf_text_printf(json, ", \"options\": [");
     for (const wgf_field *field = op->fields; field->name; field++) {
-        if (field->type == WGF_FIELD_STRIDES || repeats_an_input(op, field)) continue;
+        if (field->type == WGF_FIELD_STRIDES || strcmp(field->name, "reserved") == 0 || repeats_an_input(op, field))
+            continue;
         wgf_text_printf(json, "%s{\"name\": \"%s\", \"type\": \"%s\"", comma, field->name, types[field->type]);
         if (field->type == WGF_FIELD_ENUM) write_choices(json, field);
         wgf_text_printf(json, "}");

@@ -9,8 +9,8 @@
 //                   [...]},
 //                               {"name": "rows", "type": "size"}, {"name": "log", "type": "flag"}, ...]}, ...]}
 // Tensors are in the order of their slots. Fields that only repeat what an input shows (with_<input>, <input>_dtype)
-// are left out, and so are strides. A size that the tensors settle need not be given, and must agree with them if it
-// is.
+// are left out, and so are strides and `reserved`. A size that the tensors settle need not be given, and must agree
+// with them if it is.
 char *bridge_catalog(void);
 
 #endif
