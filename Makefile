@@ -51,6 +51,7 @@ test-builds: js
 lint: js
 	@scripts/setup.sh lint
 	@$(configure) -B build -DWGFLASH_TESTS=ON
+	@$(call compile,build) --target python_package
 	@scripts/lint.sh
 
 js:

@@ -9,7 +9,8 @@ set(python_package ${PROJECT_BINARY_DIR}/python/wgflash)
 
 # On the stable ABI, one build serves Python 3.11 and all later ones.
 file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
-Python_add_library(python_native MODULE ${native_sources})
+set(cache_sources src/formats/cache_folder.c src/formats/path.c src/formats/pipeline_cache.c) # these need only libc
+Python_add_library(python_native MODULE ${native_sources} ${cache_sources})
 target_compile_definitions(python_native PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(python_native PRIVATE bridge models_objects Threads::Threads)
 set_target_properties(python_native PROPERTIES OUTPUT_NAME _native SUFFIX .abi3.so

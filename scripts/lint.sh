@@ -27,9 +27,10 @@ lint_ruff() { "$python" -m ruff check --quiet; }
 
 lint_ruff_format() { "$python" -m ruff format --quiet --diff; }
 
+# The package is checked as built, with the functions that the build writes.
 lint_mypy() {
-    find . \( -path './.*' -o -path './build*' -o -path ./tests \) -prune -o -name '*.py' \
-        -exec "$python" -m mypy --no-error-summary {} +
+    find . \( -path './.*' -o -path './build*' -o -path ./tests -o -path ./python/wgflash \) -prune -o -name '*.py' \
+        -exec "$python" -m mypy --no-error-summary "$build/python/wgflash" {} +
 }
 
 lint_eslint() { NODE_PATH=$node_modules "$node_modules/.bin/eslint" --max-warnings 0; }

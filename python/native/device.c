@@ -1,6 +1,9 @@
 // Opening, describing and closing a device.
 #include "native.h"
 
+#include "formats/cache_folder.h"
+#include "formats/pipeline_cache.h"
+
 #include <wgflash/interop.h>
 
 static const char CAPSULE_NAME[] = "wgflash.device";
@@ -40,6 +43,7 @@ static PyObject *open_device(PyObject *Py_UNUSED(module), PyObject *arguments) {
                           &options.default_limits, &options.checks, &binding_limit))
         return NULL;
     options.binding_limit = binding_limit;
+    wgf_keep_pipelines(&options);
     wgf_context *context = NULL;
     PyThreadState *thread = PyEval_SaveThread();
     wgf_status status = wgf_context_open(&options, NULL, NULL, &context);
@@ -129,6 +133,20 @@ static PyObject *ignore_tuning(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return native_leave(queue, thread, wgf_context_reset_tuning(queue->context, 0)) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *limit_submissions(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    native_queue *queue = NULL;
+    unsigned long long operations = 0;
+    if (!PyArg_ParseTuple(arguments, "O&K", native_to_queue, &queue, &operations)) return NULL;
+    PyThreadState *thread = native_enter(queue);
+    wgf_status status = wgf_context_limit_submissions(queue->context, operations);
+    return native_leave(queue, thread, status) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *tuning_path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    char path[PATH_MAX];
+    return PyUnicode_DecodeFSDefault(wgf_cache_path("tuning.txt", path, &(wgf_error){0}) == WGF_OK ? path : "");
+}
+
 PyMethodDef native_device_functions[] = {
     {"open", open_device, METH_VARARGS, NULL},
     {"adopt", adopt_device, METH_VARARGS, NULL},
@@ -139,5 +157,7 @@ PyMethodDef native_device_functions[] = {
     {"stats", count, METH_O, NULL},
     {"add_tuning", add_tuning, METH_VARARGS, NULL},
     {"ignore_tuning", ignore_tuning, METH_O, NULL},
+    {"limit_submissions", limit_submissions, METH_VARARGS, NULL},
+    {"tuning_path", tuning_path, METH_NOARGS, NULL},
     {0},
 };

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <sched.h>
+#include <stdio.h>
 #include <time.h>
 
 static PyObject *device_lost_error;
@@ -62,6 +63,7 @@ static void pause_after(double waited) {
 static wgf_status wait_a_spell(native_queue *queue, const bool *done, double start) {
     if (!done) native_queue_flush(queue);
     for (double end = wgf_now() + SPELL_SECONDS; native_queue_poll(queue) && !(done && *done);) {
+        native_queue_flush(queue); // the GPU need not idle while a shader compiles
         if (wgf_now() > end) return WGF_PENDING;
         pause_after(wgf_now() - start);
     }
@@ -90,8 +92,28 @@ static PyObject *raise_status(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return PyArg_ParseTuple(arguments, "is", &status, &message) ? native_raise((wgf_status)status, message) : NULL;
 }
 
+#ifdef __GLIBC__
+static void exit_now(int status, void *unused) {
+    (void)unused;
+    fflush(NULL);
+    _Exit(status);
+}
+#endif
+
+// Mesa's exit handlers join its threads, which a forked child lacks. The last handler to be added runs first.
+static PyObject *skip_exit_handlers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+#ifdef __GLIBC__
+    on_exit(exit_now, NULL);
+#endif
+    Py_RETURN_NONE;
+}
+
 PyMODINIT_FUNC PyInit__native(void) {
-    static PyMethodDef functions[] = {{"raise_status", raise_status, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef functions[] = {
+        {"raise_status", raise_status, METH_VARARGS, NULL},
+        {"skip_exit_handlers", skip_exit_handlers, METH_NOARGS, NULL},
+        {0},
+    };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wgflash._native", .m_size = -1,
                                      .m_methods = functions};
     PyMethodDef *tables[] = {native_device_functions, native_buffer_functions, native_call_functions};

@@ -102,7 +102,7 @@ class Operator:
             recipe,
             sources,
             cleared=tuple(i for i, (at, slot) in enumerate(sources) if slot.keeps_values and forms[at] is None),
-            copied=tuple(at for at, form in enumerate(forms) if form and form.strides and not recipe.is_strided),
+            copied=tuple(at for at, slot in sources if (form := forms[at]) and form.strides != slot.form.strides),
             output_names=tuple(slot.name for slot in recipe.slots if slot.is_output),
         )
         if all(isinstance(value, (*_PLAIN, type, np.generic, np.dtype)) or _is_torch_dtype(value) for value in options):
@@ -140,53 +140,54 @@ class Operator:
                 outputs[i] = tensors[at]
         return outputs
 
+    # ---- Tensors in host memory
+
     def _call_from_host(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
-        """Some tensors, or all, are in host memory."""
         given = _given(self.tensor_names, tensors)
         torches = [value for value in given.values() if _host.is_torch(value)]
         if any(value.requires_grad for value in torches) and sys.modules["torch"].is_grad_enabled():
             from ._autograd import call_with_gradients
 
             return call_with_gradients(self.name, given, _given(self.options, options))
-        devices = {value._device for value in given.values() if isinstance(value, Tensor)}
+        resident = {name: value for name, value in given.items() if isinstance(value, Tensor)}
+        devices = {tensor._device for tensor in resident.values()}
         if len(devices) > 1:
             raise ValueError(f"{self.name}: its tensors are on different devices; Tensor(tensor, device) copies one")
 
-        forms = {name: value._form for name, value in given.items() if isinstance(value, Tensor)}
-        data = {}
-        for name in [name for name in given if name not in forms]:
-            owner = f"{self.name}: {name}"
-            if name in self.outputs:
-                _host.check_writable(given[name], owner)
-            array = _host.as_array(given[name], owner)
-            forms[name] = Form(_dtypes.element_type(array.dtype, owner), tuple(array.shape))
-            data[name] = array
-        ordered = tuple(forms.get(name) for name in self.tensor_names)
-        route = self._route(ordered, options)
-        data = {
-            slot.name: _host.to_bytes(data[slot.name], slot.form.element, f"{self.name}: {slot.name}")
-            for slot in route.recipe.slots
-            if slot.name in data and (slot.keeps_values or not slot.is_output)
-        }
-        if integers := {name: raw.tobytes() for name, raw in data.items() if forms[name].element == "i32"}:
-            self._resolve(ordered, options, integers)  # refuses lengths, offsets and page numbers that are wrong
-
-        device = next(iter(devices)) if devices else default_device()
-        resident = {name: value for name, value in given.items() if isinstance(value, Tensor)}
-        resident |= {name: Tensor.__new__(Tensor)._upload(device, forms[name], raw) for name, raw in data.items()}
-        made = self._run(device, route, [resident.get(name) for name in self.tensor_names])
+        arrays = {name: self._as_array(name, value) for name, value in given.items() if name not in resident}
+        named = {name: tensor._form for name, tensor in resident.items()}
+        named |= {name: _host.form_of(array, f"{self.name}: {name}") for name, array in arrays.items()}
+        forms = tuple(map(named.get, self.tensor_names))
+        route = self._route(forms, options)
+        device = devices.pop() if devices else default_device()
+        data = self._bytes_to_upload(device, route, arrays)
+        if integers := {name: raw.tobytes() for name, raw in data.items() if named[name].element == "i32"}:
+            self._resolve(forms, options, integers)  # refuses lengths, offsets and page numbers that are wrong
+        placed = resident | {name: Tensor._from_bytes(device, named[name], raw) for name, raw in data.items()}
+        made = self._run(device, route, [placed.get(name) for name in self.tensor_names])
         outputs: dict[str, Any] = dict(zip(route.output_names, made, strict=True))
 
         # An output that was given is written in place. One that was made is of the kind of the arguments.
-        leaving = [
-            name for name in outputs if not isinstance(given.get(name), Tensor) and (name in given or not devices)
-        ]
-        if leaving:
+        if leaving := [name for name in outputs if name in arrays or not resident]:
             with device._engine.lock:
                 read = device._engine.read([(outputs[name]._place, outputs[name].nbytes) for name in leaving])
             for name, raw in zip(leaving, read, strict=True):
                 outputs[name] = _deliver(raw, outputs[name]._form, given.get(name), torches)
         return _result(self.name, route.output_names, list(outputs.values()))
+
+    def _as_array(self, name: str, value: Any) -> Any:
+        if name in self.outputs:
+            _host.check_writable(value, f"{self.name}: {name}")
+        return _host.as_array(value, f"{self.name}: {name}")
+
+    def _bytes_to_upload(self, device: Device, route: _Route, arrays: Mapping[str, Any]) -> dict[str, _host.Bytes]:
+        for slot in route.recipe.slots:
+            device._engine.pool.room_for(slot.size)  # what cannot fit is refused before anything is copied
+        return {
+            slot.name: _host.to_bytes(arrays[slot.name], slot.form.element, f"{self.name}: {slot.name}")
+            for slot in route.recipe.slots
+            if slot.name in arrays and (slot.keeps_values or not slot.is_output)
+        }
 
 
 def _given(names: Any, values: Sequence[Any]) -> dict[str, Any]:

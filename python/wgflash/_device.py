@@ -15,6 +15,9 @@ from ._engine import FORKED, Engine, Refusal
 _FEATURES = ("f16", "subgroups", "matrix", "immediates", "timestamps")  # by bit
 _KINDS = ("discrete", "integrated", "unknown", "software")
 
+# An integrated GPU usually drives a desktop, whose driver ends a submission that runs for seconds.
+_SUBMISSION_LIMITS = {"integrated": 10**11, "unknown": 10**11}
+
 StrPath = str | os.PathLike[str]
 
 _opening: AbstractContextManager[object] = threading.RLock()  # it guards the next two
@@ -32,12 +35,8 @@ def _feature_bits(names: str | Iterable[str]) -> int:
 
 
 def _cached_tuning() -> str:
-    """The file that `wgflash tune` writes, if there is one."""
-    for variable, rest in (("WGFLASH_CACHE", ""), ("XDG_CACHE_HOME", "wgflash"), ("HOME", ".cache/wgflash")):
-        if os.environ.get(variable):
-            path = os.path.join(os.environ[variable], rest, "tuning.txt")
-            return path if os.path.exists(path) else "shipped"
-    return "shipped"
+    path = _native.tuning_path()
+    return path if os.path.exists(path) else "shipped"
 
 
 class Device:
@@ -50,6 +49,8 @@ class Device:
         default_limits: keep WebGPU's default limits, as on a phone.
         checks: keep the runtime's bounds checks, as a browser does.
         binding_limit: plan as if a binding held at most this many bytes.
+        submission_limit: the most arithmetic operations in one submission, or 0 for any number. The default is 10**11
+            on an integrated GPU, and else 0.
         tuning: a file of tuned rows, "shipped" or "none". The default is $WGFLASH_TUNING, else what `wgflash tune`
             has saved.
     """
@@ -63,17 +64,18 @@ class Device:
         default_limits: bool = False,
         checks: bool = False,
         binding_limit: int = 0,
+        submission_limit: int | None = None,
         tuning: StrPath | None = None,
     ) -> None:
         global _has_opened
-        if binding_limit < 0:
-            raise ValueError(f"binding_limit is {binding_limit}, but must not be negative")
+        if min(binding_limit, submission_limit or 0) < 0:
+            raise ValueError("neither binding_limit nor submission_limit may be negative")
         name = None if adapter is None else str(adapter)
         options = (name, _feature_bits(without), bool(default_limits), bool(checks), binding_limit)
         with _opening:
             _has_opened = True
             queue = _runtimes.open_first(os.fspath(runtime or ""), lambda library: _native.open(library, *options))
-        self._start(Engine(queue), tuning)
+        self._start(Engine(queue), tuning, submission_limit)
 
     @classmethod
     def from_wgpu(cls, device: Any, *, tuning: StrPath | None = None) -> Self:
@@ -86,9 +88,12 @@ class Device:
         adopted._start(Engine(queue, device), tuning)
         return adopted
 
-    def _start(self, engine: Engine, tuning: StrPath | None) -> None:
+    def _start(self, engine: Engine, tuning: StrPath | None, submission_limit: int | None = None) -> None:
         self._engine = engine
         weakref.finalize(self, engine.close)  # or at exit
+        if submission_limit is None:
+            submission_limit = _SUBMISSION_LIMITS.get(self.info["kind"], 0)
+        _native.limit_submissions(engine.queue, submission_limit)
         wanted = tuning or os.environ.get("WGFLASH_TUNING") or _cached_tuning()
         if wanted == "none":
             _native.ignore_tuning(engine.queue)
@@ -176,6 +181,8 @@ def _after_fork() -> None:
     """A GPU driver's threads and handles do not survive a fork, so even a new device could hang."""
     global _opening
     _opening = Refusal(FORKED) if _has_opened else threading.RLock()
+    if _has_opened:
+        _native.skip_exit_handlers()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dtypes
+from ._recipes import Form
 
 Bytes = NDArray[np.uint8]
 
@@ -30,6 +31,10 @@ def as_array(value: Any, owner: str) -> Any:
         raise TypeError(f"{owner} must be an array or a tensor of numbers, but is this {type(value).__name__}")
     is_pythons = type(value) in (float, list, tuple)
     return array.astype(np.float32) if is_pythons and array.dtype == np.float64 else array
+
+
+def form_of(array: Any, owner: str) -> Form:
+    return Form(_dtypes.element_type(array.dtype, owner), tuple(array.shape))
 
 
 def _torch_to_numpy(tensor: Any, element: str) -> NDArray[Any]:

@@ -4,8 +4,11 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from . import _native
 
@@ -29,13 +32,32 @@ def _locate(runtime: str) -> str:
     return runtime
 
 
+@contextmanager
+def _without_dawns_notes() -> Iterator[None]:
+    """Dawn warns of each limit that it lowers, and cannot be told not to. All else that is printed is passed on."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # a daemon may have no standard error, and a container no folder to write in
+            real = stack.enter_context(open(os.dup(2), "wb"))
+            held = stack.enter_context(tempfile.TemporaryFile())
+            stack.callback(_pass_on, held, real)
+            os.dup2(held.fileno(), 2)
+        yield
+
+
+def _pass_on(held: IO[bytes], real: IO[bytes]) -> None:
+    os.dup2(real.fileno(), 2)
+    held.seek(0)
+    real.writelines(line for line in held if b"artificially reduced" not in line)
+
+
 def open_first(runtime: str | None, open_on: Callable[[str], "_native.Queue"]) -> "_native.Queue":
     """Opens a device on the runtime that is asked for, or else on the first that has an adapter."""
     chosen = runtime or os.environ.get("WGFLASH_RUNTIME")
     reasons = []
     for name in [chosen] if chosen else _PACKAGED:
         try:
-            return open_on(_locate(name))
+            with _without_dawns_notes():
+                return open_on(_locate(name))
         except RuntimeError as error:
             # The core's own advice is for those who build it from source.
             cause = re.fullmatch(r"no WebGPU device \((.*)\): install .*", str(error), re.DOTALL)

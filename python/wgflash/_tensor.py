@@ -48,14 +48,15 @@ class Tensor:
     __slots__ = ("__weakref__", "_device", "_form", "_loan", "_place")
 
     def __init__(self, data: Any, device: Device | None = None) -> None:
-        owner = "the tensor's data"
+        device, owner = _or_default(device), "the tensor's data"
         if isinstance(data, Tensor):
             form, raw = Form(data._form.element, data.shape), data._read()
         else:
             array = _host.as_array(data, owner)
-            form = Form(_dtypes.element_type(array.dtype, owner), tuple(array.shape))
+            form = _host.form_of(array, owner)
+            device._engine.pool.room_for(_dtypes.byte_count(form.element, form.shape))  # before anything is copied
             raw = _host.to_bytes(array, form.element, owner)
-        self._upload(_or_default(device), form, raw)
+        self._upload(device, form, raw)
 
     def _attach(self, device: Device, form: Form, loan: Loan, offset: int = 0) -> Self:
         self._device = device
@@ -70,6 +71,10 @@ class Tensor:
             loan = engine.pool.lend(engine.pool.room_for(data.size))
             _native.write(engine.queue, loan.block.buffer, 0, data)
         return self._attach(device, form, loan)
+
+    @staticmethod
+    def _from_bytes(device: Device, form: Form, data: _host.Bytes) -> "Tensor":
+        return Tensor.__new__(Tensor)._upload(device, form, data)
 
     @staticmethod
     def _empty(device: Device, form: Form, zeroed: bool = False) -> "Tensor":
@@ -164,6 +169,8 @@ class Tensor:
         """Overwrites the view with an array or a tensor of its shape and type."""
         view = self[index]
         is_here = isinstance(values, Tensor) and values._device is self._device
+        # Past so many axes a copy takes several runs, of which one might overwrite what the next must read.
+        is_here = is_here and (values._loan is not self._loan or view.ndim <= _strides.COPY_AXES)
         source = values if is_here else Tensor(values, self._device)
         if source._form[:2] != view._form[:2]:
             raise ValueError(f"the values are {source._summary()}, but must be {view._summary()}")
