@@ -116,7 +116,8 @@ PyMODINIT_FUNC PyInit__native(void) {
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wgflash._native", .m_size = -1,
                                      .m_methods = functions};
-    PyMethodDef *tables[] = {native_device_functions, native_buffer_functions, native_call_functions};
+    PyMethodDef *tables[] = {native_device_functions, native_buffer_functions, native_call_functions,
+                             native_model_functions, native_job_functions};
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
     device_lost_error = PyErr_NewExceptionWithDoc("wgflash.DeviceLostError",

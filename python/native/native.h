@@ -12,6 +12,7 @@
 
 // Each file's functions, ended by a row of zeros.
 extern PyMethodDef native_device_functions[], native_buffer_functions[], native_call_functions[];
+extern PyMethodDef native_model_functions[], native_job_functions[];
 
 // Sets the exception that fits `status`, and returns NULL.
 PyObject *native_raise(wgf_status status, const char *message);

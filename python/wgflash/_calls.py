@@ -49,6 +49,8 @@ class Operator:
         self.outputs: list[str] = entry["outputs"]
         self.tensor_names: list[str] = entry["inputs"] + entry["outputs"]
         self.options: dict[str, Mapping[str, Any]] = {option["name"]: option for option in entry["options"]}
+        self.absent = dict.fromkeys([*self.tensor_names, *self.options])
+        self.main_output = next(name for name in self.outputs if f"with_{name}" not in self.options)
         self._routes: dict[tuple[Any, ...], _Route] = {}
 
     def __call__(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
@@ -145,6 +147,11 @@ class Operator:
     def _call_from_host(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
         given = _given(self.tensor_names, tensors)
         torches = [value for value in given.values() if _host.is_torch(value)]
+        if torches and self.name == "matmul":
+            from ._autograd import autocast_matmul
+
+            if narrowed := autocast_matmul(given, _given(self.options, options)):
+                return self._call_from_host([narrowed.get(name) for name in self.tensor_names], options)
         if any(value.requires_grad for value in torches) and sys.modules["torch"].is_grad_enabled():
             from ._autograd import call_with_gradients
 
@@ -216,3 +223,19 @@ def call(op: str, tensors: Mapping[str, Any], options: Mapping[str, Any]) -> Any
     if unknown := (tensors.keys() - operator.tensor_names) or (options.keys() - operator.options.keys()):
         raise TypeError(f"{op}: there is no argument {min(unknown)!r}")
     return operator(tuple(map(tensors.get, operator.tensor_names)), tuple(map(options.get, operator.options)))
+
+
+def run(op: str, /, **arguments: Any) -> dict[str, Any]:
+    """The same, with tensors and options together, and every output by its name."""
+    operator = OPERATORS[op]
+    values = [*(operator.absent | arguments).values()]
+    if len(values) > len(operator.absent):
+        raise TypeError(f"{op}: there is no argument {min(arguments.keys() - operator.absent)!r}")
+    count = len(operator.tensor_names)
+    result = operator(values[:count], tuple(values[count:]))
+    return result._asdict() if hasattr(result, "_asdict") else {operator.main_output: result}
+
+
+def result_of(op: str, outputs: Mapping[str, Any]) -> Any:
+    """What `call` would give in place of those outputs."""
+    return _result(op, tuple(outputs), list(outputs.values()))

@@ -48,6 +48,7 @@ class Engine:
         self.recordings = Recordings(queue)
         self.pool = Pool(queue, _native.info(queue)["max_buffer_bytes"], self.recordings.forget)
         self._reading: list[Bytes] = []  # the core writes to these even after an interrupted wait
+        self.models: weakref.WeakSet[Any] = weakref.WeakSet()  # which are closed first
         self._closed = threading.Event()
         _engines.add(self)
         threading.Thread(target=self._sweep_until_closed, name="wgflash sweeper", daemon=True).start()
@@ -81,6 +82,8 @@ class Engine:
 
     def close(self) -> None:
         with suppress(RuntimeError), self.lock:
+            for model in list(self.models):
+                model.close()
             self.lock = Refusal("the device is closed")
             self._closed.set()
             self.recordings.clear()

@@ -64,3 +64,52 @@ def record(queue: Queue, steps: list[tuple[int, list[tuple[int, int, int]]]], /)
 def release_list(queue: Queue, recorded: int, /) -> None: ...
 def run(queue: Queue, recorded: int, /) -> None:
     """Queues a list, which the queue's thread soon submits."""
+
+Setting = tuple[str, str | None, float]  # as wgf_setting
+Weight = tuple[str, str, NDArray[np.uint64], NDArray[np.uint8]]  # name, type, shape and bytes
+Ids = NDArray[np.int32]
+
+def configure(part: str, config: bytes, settings: list[Setting], /) -> tuple[bytes, int, int]:
+    """Fills in the "encoder", "pooling" or "decoder" part of a config. Gives that, its positions and its width."""
+
+def create_encoder(
+    queue: Queue, config: bytes, weights: list[Weight], normalize: bool, dtype: int, batch_tokens: int, /
+) -> tuple[int, int]:
+    """The encoder, and its batch_tokens."""
+
+def create_decoder(
+    queue: Queue,
+    config: bytes,
+    weights: list[Weight],
+    dtype: int,
+    weight_bits: int,
+    cache_dtype: int,
+    context_length: int,
+    cache_tokens: int,
+    max_sequences: int,
+    batch_tokens: int,
+    /,
+) -> tuple[int, int]:
+    """The decoder, and its context_length."""
+
+def release_encoder(queue: Queue, encoder: int, /) -> None: ...
+def release_decoder(queue: Queue, decoder: int, /) -> None: ...
+def encode(queue: Queue, encoder: int, ids: Ids, starts: Ids, width: int, /) -> bytes: ...
+def start_reply(
+    queue: Queue,
+    decoder: int,
+    prompt: Ids,
+    stop_ids: Ids,
+    max_tokens: int,
+    temperature: float,
+    top_p: float,
+    top_k: int,
+    seed: int,
+    /,
+) -> tuple[object, int]:
+    """The reply and its ticket. max_tokens must not be 0."""
+
+def await_tokens(queue: Queue, reply: object, known: int, /) -> tuple[bytes, int]:
+    """The int32 ids after the first `known`, and the last one's wgf_ending."""
+
+def cancel_reply(queue: Queue, decoder: int, ticket: int, /) -> None: ...

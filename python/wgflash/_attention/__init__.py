@@ -1,0 +1,1 @@
+"""The attention functions of FlashAttention 2 and PyTorch, on the operators."""
