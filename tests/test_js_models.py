@@ -315,10 +315,21 @@ def test_a_folder_on_the_web(place, hub):
 # ---- Published models
 
 
+@pytest.fixture
+def published(monkeypatch):
+    """Puts both in the cache, from which alone the programs then take them."""
+    for model in [MINILM, SMOLLM2]:
+        files = ["config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS]
+        own = ["modules.json", "1_Pooling/config.json", "sentence_bert_config.json"]
+        for file in files + (own if model == MINILM else ["generation_config.json"]):
+            hf_hub_download(model, file)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
 @pytest.mark.full
 @pytest.mark.heavy
 @only_in_node
-def test_published_models(place, wgflash):
+def test_published_models(place, wgflash, published):
     texts = [re.sub("[\r\n]", " ", text) for text in CORPUS if text.strip()] + ["word " * 300]
     chat = [{"role": "user", "content": "What is the capital of Japan?"}]
     embedded, [reply] = place.play(
@@ -337,7 +348,7 @@ def test_published_models(place, wgflash):
 
 
 @pytest.mark.full
-def test_the_examples_of_the_manual_run(node):
+def test_the_examples_of_the_manual_run(node, published):
     models, training = re.findall(r"```js\n(.*?)```", (ROOT / "docs/javascript-models.md").read_text(), re.DOTALL)
     assert "Tokyo" in node("--input-type=module", input=models, cwd=ROOT).stdout
     assert "sat on the mat" in node("--input-type=module", input=training, cwd=ROOT).stdout
