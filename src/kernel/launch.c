@@ -28,6 +28,7 @@ wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t 
     const wgf_caps *caps = launches->job->caps;
     wgf_launch_int(launch, "threads", threads);
     wgf_launch_flag(launch, "is_software", wgf_is_software(caps));
+    wgf_launch_flag(launch, "has_f16", caps->features & WGF_FEATURE_F16);
     wgf_launch_flag(launch, "implicit_subgroups", caps->implicit_subgroups);
     wgf_launch_flag(launch, "subgroups_vary", caps->min_subgroup_size != caps->max_subgroup_size);
     return launch;
