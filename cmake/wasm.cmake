@@ -34,3 +34,11 @@ endfunction()
 file(GLOB main_sources CONFIGURE_DEPENDS js/native/*.c)
 wgflash_module(main ${main_sources})
 target_link_libraries(main PRIVATE bridge_objects lab_objects models_objects)
+
+# Check, bench and tune. js/native/lab has a jansson.h of its own, through which src/lab/files reads what JavaScript parsed.
+file(GLOB lab_sources CONFIGURE_DEPENDS js/native/lab/*.c src/lab/files/*.c src/lab/tune/*.c)
+list(FILTER lab_sources EXCLUDE REGEX "/(tuning_file|model_cases)\\.c$")
+wgflash_module(lab ${lab_sources})
+target_include_directories(lab PRIVATE js/native/lab)
+target_link_libraries(lab PRIVATE lab_objects)
+wgflash_embed(lab lab_case_files ops/*/*.json lab/standard/*/*.json)

@@ -1,0 +1,35 @@
+// What check, bench and tune share. Each run has an instance of the lab's module to itself, on the caller's driver.
+import type { Context } from "../context.js";
+import { WgflashError } from "../errors.js";
+import packed from "../generated/lab.js";
+import { Module } from "../module.js";
+import type { Selection } from "./cases.js";
+
+export interface RunOptions extends Selection {
+  /** Ends the run, which then throws the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface Result {
+  readonly name: string;
+  readonly op: string;
+  readonly status: "passed" | "failed" | "skipped";
+  /** Why it did not pass, or has no figures; otherwise empty. */
+  readonly message: string;
+}
+
+/** Its plans follow the rows that `gpu` has now. Closing it frees all that the run held. */
+export async function loadLab(gpu: Context): Promise<Module> {
+  gpu.assertUsable();
+  const module = await Module.load(gpu.module.driver, packed);
+  const rows = new TextEncoder().encode(gpu.tuning);
+  // Whoever added the rows has heard of any that are damaged.
+  module.call("wgf_context_add_tuning", module.context, rows, rows.length);
+  return module;
+}
+
+/** Passes on a pointer from C, where NULL means that memory ran out. */
+export function allocated(pointer: number): number {
+  if (pointer === 0) throw new WgflashError("out of memory", "the host is out of memory");
+  return pointer;
+}
