@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+void *wgf_allocate(uint64_t count, size_t item_size) {
+    return count <= SIZE_MAX / item_size ? calloc((size_t)count, item_size) : NULL;
+}
+
 bool wgf_reserve(void *items_address, size_t *capacity, size_t count, size_t item_size) {
     if (count <= *capacity) return true;
     if (count > SIZE_MAX / 2 / item_size) return false;

@@ -44,8 +44,8 @@ static wgf_status make_values(lab_input *input, const lab_data *data, wgf_error 
     uint64_t elements = wgf_tensor_elements(&input->dense), period = choose_period(data, &input->dense);
     uint64_t count = count_values(&input->dense, period);
     input->period = period;
-    input->values = calloc(count, sizeof(double));
-    input->bytes = calloc(period, width);
+    input->values = wgf_allocate(count, sizeof(double));
+    input->bytes = wgf_allocate(period, width);
     if (!input->values || !input->bytes) return wgf_fail_memory(error);
     for (uint64_t i = 0; i < wgf_min(period, elements); i++) {
         lab_store_at(dtype, lab_data_at(data, dtype, i, elements), input->bytes, i);

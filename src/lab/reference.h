@@ -3,6 +3,7 @@
 #ifndef WGF_LAB_REFERENCE_H
 #define WGF_LAB_REFERENCE_H
 
+#include "base/array.h"
 #include "kernel/problem.h"
 
 #include <math.h>
@@ -36,7 +37,7 @@ typedef struct lab_row {
 
 // Free `want` afterwards, which holds all the arrays. It is NULL if the host is out of memory.
 static inline lab_row lab_row_create(uint32_t slot, uint64_t length) {
-    double *memory = calloc((3 + LAB_MEMO_ROWS) * length, sizeof(double));
+    double *memory = wgf_allocate((3 + LAB_MEMO_ROWS) * length, sizeof(double));
     if (!memory) return (lab_row){0};
     return (lab_row){.slot = slot,
                      .length = length,

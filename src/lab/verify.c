@@ -1,5 +1,6 @@
 #include "lab/verify.h"
 
+#include "base/array.h"
 #include "base/sizes.h"
 #include "lab/op.h"
 
@@ -58,7 +59,7 @@ static bool add_window(lab_verifier *verifier, uint32_t buffer, uint64_t first, 
     first = wgf_round_down(first, 4);
     lab_window *window = &verifier->windows[verifier->window_count++];
     window->range = (lab_range){buffer, first, wgf_round_up(end, 4) - first};
-    window->bytes = malloc(2 * window->range.size);
+    window->bytes = wgf_allocate(window->range.size, 2);
     if (window->bytes) window->expected = window->bytes + window->range.size;
     return window->bytes != NULL;
 }

@@ -1,4 +1,5 @@
 // What a model holds for each position: the cache of keys and values, and the rotary angles.
+#include "base/array.h"
 #include "models/causal.h"
 
 #include <math.h>
@@ -44,8 +45,8 @@ static double frequency(const wgf_decoder_config *config, uint32_t pair) {
 static wgf_status make_table(const wgf_causal *model, double (*function)(double), wgf_buffer **table,
                              wgf_error *error) {
     uint32_t pairs = model->config.head_dim / 2;
-    size_t bytes = sizeof(float) * pairs * model->config.context_length;
-    float *values = malloc(bytes);
+    uint64_t count = (uint64_t)pairs * model->config.context_length, bytes = count * sizeof(float);
+    float *values = wgf_allocate(count, sizeof *values);
     if (!values) return wgf_fail_memory(error);
     for (uint32_t pair = 0; pair < pairs; pair++) {
         double step = frequency(&model->config, pair);

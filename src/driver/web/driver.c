@@ -74,7 +74,6 @@ wgf_status wgf_driver_open(const wgf_open_options *options, wgf_driver **driver,
     return wgf_fail(error, WGF_UNSUPPORTED, "in WebAssembly, JavaScript opens the device");
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the signature is driver.h's
 wgf_status wgf_driver_wanted_features(const wgf_adopt_options *options, uint32_t *features, size_t *count,
                                       wgf_error *error) {
     (void)options, (void)features;
