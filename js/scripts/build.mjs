@@ -37,7 +37,7 @@ function generateSources() {
   write("catalog", catalogSource(readCatalog(readFileSync(join(build, "main.wasm")))));
 }
 
-// Each of the package's exports, js/dist/NAME.js, comes from js/src/NAME.ts. What is imported late is a file apart.
+// Each of the package's exports, js/dist/NAME.js, comes from js/src/NAME.ts.
 async function bundle() {
   const { exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const entries = Object.values(exports).flatMap((entry) => entry.default ?? []);

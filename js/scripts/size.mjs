@@ -1,5 +1,5 @@
 // Prints the gzipped size of each file that the build wrote, and the total for the operators and models: all that
-// `import "wgflash"` can load, less the tokenizer. `--json` prints the same as an object.
+// `import "wgflash"` can load, less the libraries for text. `--json` prints the same as an object.
 import console from "node:console";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -9,11 +9,10 @@ import { gzipSync } from "node:zlib";
 import { root } from "./tools.mjs";
 
 const { outputs } = JSON.parse(readFileSync(join(root, "build", "wasm", "bundle.json"), "utf8"));
-const isTokenizer = (file) => outputs[file].entryPoint?.endsWith("/tokenizer.ts");
 
 const counted = new Set(["js/dist/index.js"]);
 for (const file of counted) {
-  for (const { path, external } of outputs[file].imports) if (!external && !isTokenizer(path)) counted.add(path);
+  for (const { path, external } of outputs[file].imports) if (!external) counted.add(path);
 }
 
 const scripts = Object.keys(outputs).filter((file) => file.endsWith(".js"));

@@ -5,6 +5,7 @@ import { invalid } from "./failures.js";
 import type { ModelFiles } from "./files.js";
 import type { JsonObject } from "./json.js";
 import { asObject, asText, isObject } from "./json.js";
+import { loadJinja } from "./libraries.js";
 import type { Tokenizer } from "./tokenizer.js";
 
 export interface Message {
@@ -53,7 +54,7 @@ export class Chat {
       };
       return { role: quoted("role"), content: quoted("content") };
     });
-    const jinja = await import("@huggingface/jinja");
+    const jinja = await loadJinja();
     const values = { ...this.specialTokens, messages, add_generation_prompt: true, tools: null, documents: null };
     try {
       this.template ??= new jinja.Template(this.source);

@@ -1,11 +1,13 @@
 // The files of a model, wherever it is. Each is fetched only when it is asked for.
 import { blame, invalid, unsupported } from "./failures.js";
 import { asObject, decodeText, parseJson, refuse } from "./json.js";
+import { loadTokenizers } from "./libraries.js";
+import { openInNode } from "./node-source.js";
 import type { Place } from "./safetensors.js";
 import { readSafetensors } from "./safetensors.js";
 import type { Incoming, Reader, Source } from "./source.js";
 import { isHubName, PUBLIC_HUB } from "./source.js";
-import type { Tokenizer } from "./tokenizer.js";
+import { Tokenizer } from "./tokenizer.js";
 import { openWebFolder, openWebHub } from "./web-source.js";
 
 const MAX_TEXT_BYTES = 64 << 20;
@@ -33,10 +35,7 @@ export interface FetchOptions {
 
 async function openSource(model: string, { endpoint, token, signal }: FetchOptions): Promise<Source> {
   if (/^https?:/i.test(model)) return openWebFolder(new URL(model), signal);
-  if (!("location" in globalThis)) {
-    const { openInNode } = await import("./node-source.js");
-    return openInNode(model, { ...(endpoint ? { endpoint } : {}), token }, signal);
-  }
+  if (!("location" in globalThis)) return openInNode(model, { ...(endpoint ? { endpoint } : {}), token }, signal);
   if (/^(\.{0,2}\/|[a-z-]+:)/i.test(model)) return openWebFolder(new URL(model, location.href), signal);
   if (!isHubName(model))
     throw invalid('this is neither a URL, a path such as "./model", nor a name such as OWNER/NAME');
@@ -93,8 +92,8 @@ export class ModelFiles {
   }
 
   async tokenizer(vocabSize: number, lowers?: boolean): Promise<Tokenizer> {
-    const { Tokenizer } = await import("./tokenizer.js");
-    return this.json("tokenizer.json", (json) => new Tokenizer(asObject(json), vocabSize, lowers));
+    const library = await loadTokenizers();
+    return this.json("tokenizer.json", (json) => new Tokenizer(library, asObject(json), vocabSize, lowers));
   }
 
   /** Streams the tensors of model.safetensors, or of the shards that its index lists, to where `place` says. */

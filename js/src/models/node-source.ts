@@ -6,14 +6,15 @@ import type { Hub, Reader, Source } from "./source.js";
 import { authorization, chunksOf, hubAddress, hubRefusal, isHash, isHubName } from "./source.js";
 import { lacksFile, PUBLIC_HUB, request } from "./source.js";
 
-// Imports of these would make a bundler complain, though no page ever loads this file.
-const { randomUUID } = process.getBuiltinModule("node:crypto");
-const { createReadStream } = process.getBuiltinModule("node:fs");
-const { mkdir, open, readFile, rename, rm, stat, symlink } = process.getBuiltinModule("node:fs/promises");
-const { homedir } = process.getBuiltinModule("node:os");
-const paths = process.getBuiltinModule("node:path");
-const { fileURLToPath } = process.getBuiltinModule("node:url");
-const { env } = process;
+// Imports of these would make a bundler complain. A page, which never calls this file, gets empty ones.
+const builtIn = ((name: string) => globalThis.process?.getBuiltinModule?.(name) ?? {}) as typeof process.getBuiltinModule;
+const { randomUUID } = builtIn("node:crypto");
+const { createReadStream } = builtIn("node:fs");
+const { mkdir, open, readFile, rename, rm, stat, symlink } = builtIn("node:fs/promises");
+const { homedir } = builtIn("node:os");
+const paths = builtIn("node:path");
+const { fileURLToPath } = builtIn("node:url");
+const { env } = builtIn("node:process");
 
 const CHUNK_BYTES = 1 << 20;
 const MAX_REDIRECTS = 10;

@@ -1,13 +1,14 @@
-// tokenizer.json, giving the ids that the command line does. This module and its library load with the first model.
+// tokenizer.json, giving the ids that the command line does. Its library loads with the first model.
 // The library splits text into words, and words into tokens. The stages before those are ours: it cannot quote a
 // special token, and ignores single_word.
-import { ByteLevelPreTokenizer, SequencePreTokenizer, Tokenizer as Stages } from "@huggingface/tokenizers";
+import type { SequencePreTokenizer, Tokenizer as Stages } from "@huggingface/tokenizers";
 
 import { quoter, readAddedTokens, TokenFinder, unquote } from "./added-tokens.js";
 import { bertNormalizer, lowercase } from "./bert-text.js";
 import { invalid, unsupported } from "./failures.js";
 import type { JsonObject } from "./json.js";
 import { asList, asObject, isObject, textIn } from "./json.js";
+import type { TokenizerLibrary } from "./libraries.js";
 
 function typeOf(stage: JsonObject): string {
   // Old files state no type for their model.
@@ -38,19 +39,19 @@ function readSplitters(value: unknown): JsonObject[] {
   return [{ type: "Split", pattern, behavior: "Isolated", invert: false }];
 }
 
-function makeStages(json: JsonObject): Stages {
+function makeStages(library: TokenizerLibrary, json: JsonObject): Stages {
   const model = readStage(json.model, "model", ["WordPiece", "BPE"]);
   const pre_tokenizer = { type: "Sequence", pretokenizers: readSplitters(json.pre_tokenizer) };
   const rest = { post_processor: json.post_processor ?? null, normalizer: null, decoder: null, added_tokens: [] };
   let stages: Stages;
   try {
-    stages = new Stages({ model, pre_tokenizer, ...rest }, {});
+    stages = new library.Tokenizer({ model, pre_tokenizer, ...rest }, {});
   } catch (error) {
     throw invalid(`this is not a whole tokenizer: ${(error as Error).message}`);
   }
   // JavaScript's \s has U+FEFF and lacks U+0085, unlike Unicode's.
   for (const splitter of (stages.pre_tokenizer as SequencePreTokenizer).tokenizers) {
-    if (!(splitter instanceof ByteLevelPreTokenizer)) continue;
+    if (!(splitter instanceof library.ByteLevelPreTokenizer)) continue;
     const source = splitter.pattern.source.replaceAll("\\s", "\\p{White_Space}").replaceAll("\\S", "\\P{White_Space}");
     splitter.pattern = new RegExp(source, "gu");
   }
@@ -82,8 +83,13 @@ export class Tokenizer {
   private readonly decoderType: unknown;
 
   /** With `lowers`, text is lowercased whatever the file says. */
-  constructor(json: JsonObject, vocabSize: number, lowers = false) {
-    this.stages = makeStages(json);
+  constructor(
+    private readonly library: TokenizerLibrary,
+    json: JsonObject,
+    vocabSize: number,
+    lowers = false,
+  ) {
+    this.stages = makeStages(library, json);
     this.normalize = readNormalizer(json.normalizer, lowers);
     this.decoderType = isObject(json.decoder) ? json.decoder.type : undefined;
     const greatest = (this.stages.model?.vocab.length ?? 0) - 1;
@@ -98,7 +104,8 @@ export class Tokenizer {
     this.addedSpellings = new Map(added.map(({ id, special, content }) => [id, special ? "" : content]));
 
     // The post-processor shows what it puts round any text, here round one empty token.
-    const frame = this.stages.post_processor?.([""], null, true).tokens ?? [""];
+    const { post_processor: surround } = this.stages;
+    const frame = surround ? surround([""], null, true).tokens : [""];
     const idOf = (token: string) => added.find(({ content }) => content === token)?.id ?? this.idOf(token);
     this.before = frame.slice(0, frame.indexOf("")).map(idOf);
     this.after = frame.slice(frame.indexOf("") + 1).map(idOf);
@@ -124,7 +131,7 @@ export class Tokenizer {
   speller(): (id: number) => Uint8Array {
     if (this.decoderType !== "ByteLevel")
       throw unsupported(`decoder has type "${String(this.decoderType)}"; wgflash generates only with ByteLevel`);
-    const alphabet = Object.entries(new ByteLevelPreTokenizer({ type: "ByteLevel" }).byte_encoder);
+    const alphabet = Object.entries(new this.library.ByteLevelPreTokenizer({ type: "ByteLevel" }).byte_encoder);
     const byteOf = new Map(alphabet.map(([byte, character]) => [character, Number(byte)]));
     return (id) => {
       const token = this.addedSpellings.get(id) ?? this.stages.id_to_token(id) ?? "";
@@ -145,8 +152,9 @@ export class Tokenizer {
   }
 
   private *idsOfWords(text: string): Generator<number> {
-    if (text === "") return;
-    for (const word of this.stages.pre_tokenizer?.(text) ?? [])
-      for (const token of this.stages.model?.([word]) ?? []) yield this.idOf(token);
+    // No optional calls: Vite compiles `stage?.()` to `stage.call()`, which the library's stages lack.
+    const { pre_tokenizer: split, model } = this.stages;
+    if (text === "" || !split || !model) return;
+    for (const word of split(text)) for (const token of model([word])) yield this.idOf(token);
   }
 }
