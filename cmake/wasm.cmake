@@ -26,9 +26,11 @@ function(wgflash_module name)
     add_executable(${name} ${ARGN})
     set_target_properties(${name} PROPERTIES SUFFIX .wasm)
     target_link_libraries(${name} PRIVATE core_objects)
-    # The stack lies first, so that an overflow traps and spoils no data.
-    target_link_options(${name} PRIVATE -mexec-model=reactor -s -Wl,--export-dynamic,--stack-first
-                        -Wl,-z,stack-size=4194304)
+    target_link_options(${name} PRIVATE -mexec-model=reactor -s -Wl,--export-dynamic -Wl,-z,stack-size=4194304)
+    # The stack lies first, so that an overflow traps and spoils no data. Zig does that unasked, and refuses the option.
+    if(NOT CMAKE_C_COMPILER MATCHES "zig(\\.exe)?$")
+        target_link_options(${name} PRIVATE -Wl,--stack-first)
+    endif()
 endfunction()
 
 file(GLOB main_sources CONFIGURE_DEPENDS js/native/*.c)

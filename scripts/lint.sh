@@ -12,11 +12,17 @@ lint_clang_format() {
     find "${c_folders[@]}" -name '*.[ch]' -exec clang-format --dry-run -Werror {} +
 }
 
-lint_clang_tidy() {
-    find "${c_folders[@]}" -name '*.c' ! -name '*_windows.c' -print0 |
-        xargs -0 -n 4 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p "$build" 2>&1 |
-        sed '/ warnings* generated\.$/d'
+# tidy BUILD_FOLDER checks the files named on standard input.
+tidy() {
+    xargs -0 -n 4 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy --quiet -p "$@" 2>&1 | sed '/ warnings* generated\.$/d'
 }
+
+lint_clang_tidy() {
+    find "${c_folders[@]}" -name '*.c' ! -name '*_windows.c' ! -path 'js/*' ! -path 'src/driver/web/*' -print0 |
+        tidy "$build"
+}
+
+lint_clang_tidy_wasm() { find js src/driver/web -name '*.c' -print0 | tidy build/wasm; }
 
 lint_clang_tidy_windows() {
     clang-tidy --quiet src/driver/*_windows.c src/base/clock.c -- --target=x86_64-w64-mingw32 -Iinclude -Isrc 2>&1 |
@@ -35,9 +41,16 @@ lint_mypy() {
 
 lint_eslint() { NODE_PATH=$node_modules "$node_modules/.bin/eslint" --max-warnings 0; }
 
+lint_tsc() {
+    local project
+    for project in */tsconfig.json; do
+        "$node_modules/.bin/tsc" --project "$project" --noEmit --emitDeclarationOnly false || return
+    done
+}
+
 lint_shellcheck() { shellcheck -x .ci/run scripts/*.sh; }
 
-(($# > 0)) || set -- clang_format clang_tidy clang_tidy_windows ruff ruff_format mypy eslint shellcheck
+(($# > 0)) || set -- clang_format clang_tidy clang_tidy_windows clang_tidy_wasm ruff ruff_format mypy eslint tsc shellcheck
 failed=0
 for step in "$@"; do
     if "lint_$step"; then

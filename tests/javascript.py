@@ -27,6 +27,17 @@ def node(run, node_env):
 
 
 @pytest.fixture(scope="session")
+def in_node(node):
+    """in_node(MODULE, argument) calls the default export of tests/js/MODULE, for its result."""
+
+    def in_node(module, argument=None, **options):
+        given = json.dumps(argument, default=str)
+        return json.loads(node(SCRIPTS / "call-in-node.mjs", module, input=given, **options).stdout)
+
+    return in_node
+
+
+@pytest.fixture(scope="session")
 def chromium():
     """The browser's path. A Node script reads it from WGFLASH_CHROMIUM, through `launch` in tests/js/browser.mjs."""
     names = [os.environ.get("WGFLASH_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from byte_level import FAMILIES, bpe_json
 from huggingface_hub import hf_hub_download
-from javascript import ROOT, SCRIPTS
+from javascript import ROOT
 from mock_hub import COMMIT, NAME, WEIGHTS, Handler
 from test_generate import END, PROMPTS, SMOLLM2, TEMPLATE, greedy, ids_of, make, make_it_recite, write
 from test_tokenizer import CORPUS, MIXED, known_characters, shuffled, small_bpe, spelling_vocab
@@ -24,15 +24,6 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ["The cat, sleeping.", "", "Crème [MASK] 你好", *["cat " * 60] * 12]  # more than one batch
 F32 = {"dtype": "f32"}
 RUN = {"layers": 1, "heads": 1, "width": 8, "context": 16, "batch": 2, "lr": 0.02, "warmup": 2, "decaySteps": 6}
-
-
-@pytest.fixture
-def in_node(node):
-    def in_node(module, argument, **options):
-        given = json.dumps(argument, default=str)
-        return json.loads(node(SCRIPTS / "call-in-node.mjs", module, input=given, **options).stdout)
-
-    return in_node
 
 
 class Place:

@@ -4,12 +4,13 @@ import { DTYPES, type Dtype } from "./generated/catalog.js";
 import { bytesOf } from "./memory.js";
 import type { Module } from "./module.js";
 
-// Only where the caller's TypeScript library has it.
-type HalfArray = typeof globalThis extends { Float16Array: { prototype: infer Array } } ? Array : never;
+// With Float16Array only where the caller's TypeScript library has it.
+type FloatArray = typeof globalThis extends { Float16Array: { prototype: infer Half } }
+  ? Float32Array | Half
+  : Float32Array;
 
 export type HostArray =
-  | Float32Array
-  | HalfArray
+  | FloatArray
   | Int32Array
   | Uint32Array
   | Int16Array

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+_Static_assert(sizeof(wgf_view) == 24 && offsetof(wgf_view, offset) == 8, "js/src/lists.ts writes views");
+
 void WEB_IMPORT(settle)(void *promise, wgf_status status, const char *message);
 
 static void settle(wgf_status status, const char *message, void *promise) {

@@ -1,0 +1,3 @@
+import { work } from "./work.mjs";
+
+work(3, 4).then(globalThis.postMessage, (error) => globalThis.postMessage(error.message));
