@@ -46,6 +46,9 @@ def place(request, tmp_path):
 
 
 only_in_node = pytest.mark.parametrize("place", ["node"], indirect=True)
+slow_in_chromium = pytest.mark.parametrize(
+    "place", ["node", pytest.param("chromium", marks=pytest.mark.full)], indirect=True
+)
 
 
 # ---- Tokens
@@ -107,6 +110,7 @@ def test_encoder(place, tmp_path):
     assert results[0]["progress"][-1] == {"file": WEIGHTS, "loaded": size, "total": size, "cached": place.is_node}
 
 
+@slow_in_chromium
 def test_decoder(place, tmp_path):
     model = make(tmp_path)
     (tmp_path / "reciter").mkdir()
@@ -166,7 +170,7 @@ def test_chats_and_sampling_are_the_command_lines(place, wgflash, tmp_path, weig
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("place", ["node", pytest.param("chromium", marks=pytest.mark.full)], indirect=True)
+@slow_in_chromium
 def test_trainer(place, wgflash, tmp_path):
     flags = [*SHAPE, "--lr", 0.02, "--warmup", 2, "--decay-steps", 6, "--seed", 7, "--dtype", "f32"]
     theirs = rows(wgflash("train", TEXT, "--output", tmp_path / "run", *flags, "--steps", 8, "--json"))
