@@ -4,10 +4,11 @@
 # make test       sets up, builds and tests; `make test-all` adds the full cross products, and comparisons with PyTorch
 # make lint       checks format and style
 # make js         builds the JavaScript package, into js/dist
+# make web        builds and serves the page; `make web-build` leaves it as static files in build/web
 # make windows    cross-compiles the libraries with MinGW, into build/windows
 # make install    installs under PREFIX
 #
-# CMAKE_FLAGS and PYTEST_FLAGS are passed on, as in: make test PYTEST_FLAGS="-k attention"
+# CMAKE_FLAGS, PYTEST_FLAGS and VITE_FLAGS are passed on, as in: make test PYTEST_FLAGS="-k attention"
 
 export WGFLASH_DEPS ?= $(CURDIR)/.deps
 PREFIX ?= /usr/local
@@ -18,7 +19,7 @@ compile = cmake --build $(1) --parallel $(shell getconf _NPROCESSORS_ONLN)
 pytest = WGFLASH_BUILD=build WGFLASH_SANITIZED_BUILD=build/sanitized "$(WGFLASH_DEPS)/venv/bin/python" -m pytest \
 	--numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: all setup demo test test-all test-builds lint js windows install clean
+.PHONY: all setup demo test test-all test-builds lint js web web-build windows install clean
 .NOTPARALLEL:
 
 # The tests' programs stay out of a new build folder until `make test` asks for them.
@@ -41,7 +42,7 @@ test-all: test-builds
 	@scripts/setup.sh oracle
 	@$(pytest) $(PYTEST_FLAGS)
 
-test-builds: js
+test-builds: web-build
 	@scripts/setup.sh test
 	@$(configure) -B build -DWGFLASH_TESTS=ON
 	@$(call compile,build)
@@ -57,6 +58,12 @@ lint: js
 js:
 	@scripts/setup.sh test
 	@node js/scripts/build.mjs $(CMAKE_FLAGS)
+
+web: js
+	@node_modules/.bin/vite web $(VITE_FLAGS)
+
+web-build: js
+	@node_modules/.bin/vite build web --logLevel warn
 
 windows:
 	@scripts/setup.sh windows

@@ -1,4 +1,5 @@
 // Serves folders on localhost, and drives Chromium, whose WebGPU runs on SwiftShader if there is no GPU.
+import { Buffer } from "node:buffer";
 import console from "node:console";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
@@ -9,7 +10,7 @@ import { URL } from "node:url";
 import { chromium } from "playwright-core";
 
 const OFFLINE = ["--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
-const TYPES = { ".html": "text/html", ".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css" };
+const TYPES = { ".html": "text/html", ".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
 
 export function launch({ webgpu = true } = {}) {
   const args = [...OFFLINE, ...(webgpu ? ["--enable-unsafe-webgpu"] : [])];
@@ -42,6 +43,8 @@ export async function serve(folders, html) {
     const body = await find(path).catch(() => undefined);
     response.statusCode = body ? 200 : 404;
     response.setHeader("content-type", TYPES[path === "/" ? ".html" : extname(path)] ?? "application/octet-stream");
+    response.setHeader("content-length", Buffer.byteLength(body ?? ""));
+    response.setHeader("access-control-allow-origin", "*");
     response.end(body);
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
