@@ -6,7 +6,7 @@
 #   test    the Python and npm packages of the tests
 #   lint    the linters
 #
-# The level `oracle` is `test`, and PyTorch with transformers for `make test-all`; `windows` is `build`, and MinGW.
+# The level `oracle` is `test`, and PyTorch, transformers and Ray for `make test-all`; `windows` is `build`, and MinGW.
 #
 # Downloads go to $WGFLASH_DEPS, by default .deps/. A part counts as installed once a copy of its file from pins/ lies
 # in installed/, which is written last: so an interrupted part, or one whose pin has changed, is done again.
@@ -158,6 +158,14 @@ set_up_node() {
     end_part node
 }
 
+set_up_ray() {
+    is_installed ray "$deps/ray/bin/python" && return
+    begin_part ray
+    say "installing Ray"
+    make_venv "$deps/ray" "$scripts/pins/ray.txt"
+    end_part ray
+}
+
 # It has an environment of its own, since transformers needs other versions of what the tests pin.
 set_up_oracle() {
     local prefix=$deps/oracle pins=$scripts/pins/oracle.txt
@@ -199,4 +207,7 @@ if ((level >= 2)); then
     set_up_python
     set_up_node
 fi
-if [[ ${1:-} == oracle ]]; then set_up_oracle; fi
+if [[ ${1:-} == oracle ]]; then
+    set_up_oracle
+    set_up_ray
+fi
