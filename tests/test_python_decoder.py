@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from byte_level import bpe_json
 from test_generate import END, IM_END, IM_START, PROMPTS, SMOLLM2, TEMPLATE, greedy, ids_of, make, make_it_recite, write
+from tiny_run import TEXT, TINY
 from wgflash import Decoder
 
 
@@ -51,6 +52,17 @@ def test_a_stream_has_whole_characters_and_ends_at_a_stop(model):
     assert list(decoder.stream("a", max_tokens=3)) == ["é", "\ufffd"]
     reply = decoder.generate("a")
     assert (reply, reply.ids[-1], reply.ending) == ("é你!", END, "stop")
+
+
+def test_an_id_that_the_tokenizer_lacks_has_no_text(model):
+    make_it_recite(model, "a\x7f!")
+    tokenizer = bpe_json("smollm2")
+    tokenizer["model"]["vocab"] = {
+        word: id for word, id in tokenizer["model"]["vocab"].items() if id < ids_of("\x7f")[0]
+    }
+    write(model, "tokenizer.json", tokenizer)
+    decoder = load(model)
+    assert decoder.generate("a") == "".join(decoder.stream("a")) == "!"
 
 
 def test_the_context_ends_a_reply(model):
@@ -163,4 +175,13 @@ def test_smollm2_agrees_with_the_command_line(wgflash):
     row = json.loads(wgflash("generate", SMOLLM2, "--chat", "--prompt", prompt, "--max-tokens=8", "--json").stdout)
     with Decoder(SMOLLM2) as decoder:
         reply = decoder.generate(prompt, chat=True, max_tokens=8)
+    assert {"prompt_ids": reply.prompt_ids, "ids": reply.ids, "text": reply} == row
+
+
+@pytest.mark.full
+@pytest.mark.heavy
+def test_a_model_that_wgflash_trained(wgflash, tmp_path):
+    wgflash("train", TEXT, "--output", tmp_path, *TINY, "--steps", 2)
+    row = json.loads(wgflash("generate", tmp_path, "--prompt", "Thé", "--max-tokens=4", "--json").stdout)
+    reply = Decoder(tmp_path).generate("Thé", max_tokens=4)
     assert {"prompt_ids": reply.prompt_ids, "ids": reply.ids, "text": reply} == row

@@ -153,6 +153,8 @@ def test_a_name_is_fetched_once(hub, run):  # noqa: F811
         found = json.loads(run(sys.executable, "-c", ENCODE, NAME, *TEXTS, env=environment).stdout)
         assert_close(np.float32(found), hub.model.embed(TEXTS))
         assert bool(hub.front.requests) == asks
+    missing = run(sys.executable, "-c", ENCODE, "someone/else", env=environment, check=False)
+    assert "ValueError: someone/else is not a folder, and the hub has no such model" in missing.stderr
 
 
 @pytest.mark.full

@@ -143,6 +143,7 @@ CACHES = {
     "spare rows": ((5, 12), {}),
     "chosen rows": ((5, 12), {"cache_batch_idx": np.int32([4, 0, 2])}),
     "padded rows": ((5, 12), {"cache_batch_idx": np.int32([4, 0, 2]), "cache_leftpad": np.int32([2, 0, 7])}),
+    "padded in order": ((3, 12), {"cache_leftpad": np.int32([4, 0, 1])}),
     "pages of 3": ((12, 3), {"block_table": TABLE}),
 }
 

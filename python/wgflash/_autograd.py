@@ -3,7 +3,7 @@
 import copy
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -35,14 +35,23 @@ def _refusal(sentence: str) -> NotImplementedError:
     return NotImplementedError(f"{sentence}: detach the tensor, or make the call under torch.no_grad()")
 
 
+class _Call(NamedTuple):
+    compute: Callable[[], Tensors]
+    # From the inputs, the outputs that it reads, the outputs' gradients and the inputs that want one, to theirs.
+    differentiate: Callable[[Tensors, Tensors, Tensors, set[str]], Tensors]
+    reads: tuple[str, ...] = ()
+
+
 class _Node(torch.autograd.Function):  # type: ignore[misc]
-    """A call in PyTorch's graph. `differentiate` goes from named inputs, outputs and their gradients to the inputs'."""
+    """A call in PyTorch's graph."""
 
     @staticmethod
-    def forward(ctx: Any, compute: Callable[[], Tensors], differentiate: Any, names: list[str], *inputs: Any) -> Any:
-        outputs = compute()
-        ctx.differentiate, ctx.input_names, ctx.output_names = differentiate, names, list(outputs)
-        ctx.save_for_backward(*inputs, *outputs.values())
+    def forward(ctx: Any, call: _Call, names: list[str], *inputs: torch.Tensor) -> Any:
+        # A caller could not change in place an output that is a view, or that is saved.
+        outputs = {name: x.detach() for name, x in call.compute().items()}
+        saved = {name: x for name, x in outputs.items() if name in call.reads}
+        ctx.differentiate, ctx.names = call.differentiate, (names, list(saved), list(outputs))
+        ctx.save_for_backward(*inputs, *saved.values())
         ctx.set_materialize_grads(False)
         return list(outputs), *outputs.values()
 
@@ -50,14 +59,14 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
     def backward(ctx: Any, _: None, *d_outputs: torch.Tensor | None) -> Any:
         if torch.is_grad_enabled():
             raise NotImplementedError("wgflash has no second derivatives, so create_graph must be False")
-        names, saved = ctx.input_names, ctx.saved_tensors
+        (names, saved_names, output_names), saved = ctx.names, ctx.saved_tensors
         inputs = dict(zip(names, saved[: len(names)], strict=True))
-        outputs = dict(zip(ctx.output_names, saved[len(names) :], strict=True))
-        flowing = {name: d for name, d in zip(outputs, d_outputs, strict=True) if d is not None}
-        wanted = {name for name, needs in zip(names, ctx.needs_input_grad[3:], strict=True) if needs and flowing}
+        outputs = dict(zip(saved_names, saved[len(names) :], strict=True))
+        flowing = {name: d for name, d in zip(output_names, d_outputs, strict=True) if d is not None}
+        wanted = {name for name, needs in zip(names, ctx.needs_input_grad[2:], strict=True) if needs and flowing}
         with torch.autocast(saved[0].device.type, enabled=False):
             gradients = ctx.differentiate(inputs, outputs, flowing, wanted) if wanted else {}
-        return None, None, None, *(_fit(gradients[name], x) if name in wanted else None for name, x in inputs.items())
+        return None, None, *(_fit(gradients[name], x) if name in wanted else None for name, x in inputs.items())
 
 
 def _fit(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
@@ -67,8 +76,8 @@ def _fit(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return gradient.reshape(x.shape).to(x.device, x.dtype)
 
 
-def _record(compute: Callable[[], Tensors], differentiate: Callable[..., Tensors], inputs: Tensors) -> Tensors:
-    names, *outputs = _Node.apply(compute, differentiate, list(inputs), *inputs.values())
+def _record(call: _Call, inputs: Tensors) -> Tensors:
+    names, *outputs = _Node.apply(call, list(inputs), *inputs.values())
     return dict(zip(names, outputs, strict=True))
 
 
@@ -78,7 +87,7 @@ def without_gradient(name: str, compute: Callable[[], Tensors], inputs: Sequence
     def refuse(*_: object) -> Tensors:
         raise _refusal(f"{name} has no gradient")
 
-    return _record(compute, refuse, {str(number): x for number, x in enumerate(inputs)})
+    return _record(_Call(compute, refuse), {str(number): x for number, x in enumerate(inputs)})
 
 
 def call_with_gradients(op: str, tensors: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
@@ -93,11 +102,10 @@ def call_with_gradients(op: str, tensors: Mapping[str, Any], options: Mapping[st
     if rule is None:
         return result_of(op, without_gradient(op, lambda: run(op, **tensors, **options), list(tracked.values())))
 
-    # The caller may change its NumPy arrays before the backward pass, and nothing would tell.
+    # These are copies, since nothing would tell if the caller changed a NumPy array before the backward pass.
     constants = copy.deepcopy({name: x for name, x in tensors.items() if name not in tracked})
     settings = {name: value.value if isinstance(value, enum.Enum) else value for name, value in options.items()}
-    arguments = {**tensors, **settings}
-    in_use = {name for name, value in arguments.items() if name in tensors or value not in (0, "none")}
+    in_use = {*tensors, *(name for name, value in settings.items() if value not in (0, "none"))}
     kept = rule.keeps(in_use)
     unasked = kept if kept and not settings.get(f"with_{kept}") else None
     if kept:
@@ -114,5 +122,5 @@ def call_with_gradients(op: str, tensors: Mapping[str, Any], options: Mapping[st
             raise _refusal(f"{op} has no gradient for {min(missing)}")
         return gradients
 
-    outputs = _record(lambda: run(op, **tensors, **settings), differentiate, tracked)
+    outputs = _record(_Call(lambda: run(op, **tensors, **settings), differentiate, rule.reads), tracked)
     return result_of(op, {name: x for name, x in outputs.items() if name != unasked})

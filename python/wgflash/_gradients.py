@@ -36,6 +36,7 @@ class Rule:
     outputs: tuple[str, ...] = ("out",)  # through which a gradient can flow
     keeps: Callable[[set[str]], str | None] = lambda given: None  # an optional output that these arguments need
     refuses: tuple[str, ...] = ()  # inputs and options with which it does not hold
+    reads: tuple[str, ...] = ()  # the outputs that are saved for it
 
 
 def _named_for_inputs(gradients: Tensors) -> Tensors:
@@ -80,7 +81,13 @@ def _norm(op: str) -> Rule:
         gradients = run(op, x=x, d_out=d_out, d_sum=d_sum, **step.given("gain", "epsilon", "heads"), **asked)
         return _named_for_inputs(gradients) | {"residual": gradients["d_x"]}
 
-    return Rule(backward, ("out", "sum"), lambda given: "sum" if "residual" in given else None, ("live_rows",))
+    return Rule(
+        backward,
+        outputs=("out", "sum"),
+        keeps=lambda given: "sum" if "residual" in given else None,
+        refuses=("live_rows",),
+        reads=("sum",),
+    )
 
 
 def _softmax(step: Step, d_out: torch.Tensor) -> Tensors:
@@ -163,7 +170,7 @@ def _reduce(step: Step, d_out: torch.Tensor) -> Tensors:
 
 
 RULES = {
-    "attention": Rule(_attention, keeps=lambda given: "lse"),
+    "attention": Rule(_attention, keeps=lambda given: "lse", reads=("out", "lse")),
     "binary": Rule(_binary),
     "cast": Rule(_scale),
     "copy": Rule(_scale),
@@ -176,11 +183,12 @@ RULES = {
         _matmul,
         keeps=lambda given: "sum" if given & {"activation", "gate", "saved_sum"} == {"activation"} else None,
         refuses=("b_format", "gain", "gate", "saved_sum", "live_rows"),
+        reads=("sum",),
     ),
     "reduce": Rule(_reduce),
     "rms_norm": _norm("rms_norm_backward"),
     "rope": Rule(_rope),
     "scale": Rule(_scale),
-    "softmax": Rule(_softmax),
+    "softmax": Rule(_softmax, reads=("out",)),
     "unary": _from_inputs("unary_backward", "x", "activation"),
 }

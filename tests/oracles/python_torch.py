@@ -73,6 +73,7 @@ def modes():
     functions = wgflash.scaled_dot_product_attention, F.scaled_dot_product_attention
     compare(*map(narrow, functions), q, k, v, tolerance=2**-5)
     compare(*map(narrow, (wgflash.matmul, torch.matmul)), normal(5, 8), normal(8, 3), tolerance=2**-5)
+    compare(lambda a, b: wgflash.matmul(a, b).mul_(2), lambda a, b: 2 * a @ b, normal(5, 8), normal(8, 3))
     with refused("second derivatives"):
         torch.autograd.grad(wgflash.unary(q, activation="silu").sum(), q, create_graph=True)
     with refused("modified by an inplace operation"):

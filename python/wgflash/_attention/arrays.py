@@ -1,5 +1,6 @@
 """The little that must be done alike to NumPy arrays, torch tensors and resident ones."""
 
+import functools
 import math
 from typing import Any
 
@@ -10,14 +11,23 @@ from .._host import is_torch
 from .._tensor import Tensor
 
 
-def check_shape(name: str, x: Any, *axes: str | int) -> None:
+def shape_of(name: str, x: Any) -> tuple[int, ...]:
+    if isinstance(x, (Tensor, np.ndarray)) or is_torch(x):
+        return tuple(x.shape)
+    raise TypeError(f"{name} is {type(x).__name__}, but must be a NumPy array, a torch tensor or a wgflash.Tensor")
+
+
+@functools.lru_cache(1024)  # a call on resident tensors has only microseconds to spend
+def check_axes(name: str, shape: tuple[int, ...], *axes: str | int) -> None:
     """An axis is its name, or the size that it must have. A first one of "..." stands for any number."""
-    if not (isinstance(x, np.ndarray | Tensor) or is_torch(x)):
-        raise TypeError(f"{name} is {type(x).__name__}, but must be a NumPy array, a torch tensor or a wgflash.Tensor")
-    fits = x.ndim >= len(axes) - 1 if axes[0] == "..." else x.ndim == len(axes)
-    pairs = zip(axes[::-1], x.shape[::-1], strict=False)
+    fits = len(shape) >= len(axes) - 1 if axes[0] == "..." else len(shape) == len(axes)
+    pairs = zip(axes[::-1], shape[::-1], strict=False)
     if not fits or any(axis != size for axis, size in pairs if not isinstance(axis, str)):
-        raise ValueError(f"{name} has shape {list(x.shape)}, but must be [{', '.join(map(str, axes))}]")
+        raise ValueError(f"{name} has shape {list(shape)}, but must be [{', '.join(map(str, axes))}]")
+
+
+def check_shape(name: str, x: Any, *axes: str | int) -> None:
+    check_axes(name, shape_of(name, x), *axes)
 
 
 def to_host(x: Any) -> NDArray[Any]:

@@ -64,7 +64,9 @@ def flash_attn_with_kvcache(
 
     def attend() -> dict[str, Any]:
         table = _page_table(len(q), len(k_cache), cache_batch_idx, block_table)
-        lengths: Any = table.shape[1] * k_cache.shape[1] if cache_seqlens is None else cache_seqlens
+        lengths: Any = cache_seqlens
+        if lengths is None:
+            lengths = k_cache.shape[1] * (1 if table is None else table.shape[1])
         if k is not None or cache_leftpad is not None or not isinstance(lengths, Tensor):
             lengths = to_host(lengths)
             lengths = host_integers("cache_seqlens", lengths.repeat(len(q)) if lengths.ndim == 0 else lengths, len(q))
@@ -108,7 +110,7 @@ def _check_new(batch: int, k: Any, v: Any, cos: Any, sin: Any, lengths: Any) -> 
 
 
 def _page_table(batch: int, rows: int, chosen_rows: Any, block_table: Any) -> Any:
-    """A cache without pages is one whose every row is a page."""
+    """None if the rows are the sequences. Otherwise each row of a cache without pages is a page."""
     if block_table is not None:
         check_shape("block_table", block_table, batch, "pages")
         return block_table
@@ -117,7 +119,7 @@ def _page_table(batch: int, rows: int, chosen_rows: Any, block_table: Any) -> An
         return chosen_rows.reshape(batch, 1)
     if rows < batch:
         raise ValueError(f"k_cache has {rows} rows, but q has a batch of {batch}")
-    return np.arange(batch, dtype=np.int32)[:, None]
+    return None if rows == batch else np.arange(batch)[:, None]
 
 
 def _turn(q: Any, rotation: dict[str, Any], lengths: Lengths, new_keys: int, advances: bool) -> Any:
@@ -142,5 +144,6 @@ def _skip_padding(cache: dict[str, Any], padding: Lengths) -> dict[str, Any]:
     if np.any(cache["kv_lengths"] > room):
         raise ValueError(f"cache_seqlens goes up to {cache['kv_lengths'].max()}, but k_cache has room for {room}")
     tokens = {name: cache[name].reshape(rows * room, 1, *cache[name].shape[2:]) for name in "kv"}
-    firsts = to_host(cache["page_table"]) * room + padding[:, None]
+    chosen = np.arange(rows) if cache["page_table"] is None else to_host(cache["page_table"])[:, 0]
+    firsts = (chosen * room + padding)[:, None]
     return tokens | {"page_table": firsts + np.arange(room), "kv_lengths": cache["kv_lengths"] - padding}

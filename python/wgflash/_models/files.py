@@ -96,6 +96,11 @@ class ModelFiles:
             warnings.warn(f"{self.name}: the hub cannot be asked for {file}, so it counts as absent", stacklevel=2)
         except errors.EntryNotFoundError:
             return None
+        except errors.GatedRepoError:
+            raise
+        except errors.RepositoryNotFoundError as error:
+            sentence = f"{self.name} is not a folder, and the hub has no such model; a private one needs HF_TOKEN"
+            raise ValueError(sentence) from error
         if not isinstance(found, str):
             return None
         # The snapshot's folder is named for its commit, from which all later files must come too.
