@@ -82,6 +82,25 @@ def test_an_operator_follows_a_views_strides_without_a_copy(device):
     assert (cache.numpy() == wanted).all()
 
 
+GAPS = [np.s_[..., :8], np.s_[:, :, ::2, 8:], np.s_[::2, :, :, 4:12], np.s_[:, 1:, :, ::2]]
+
+
+@pytest.mark.parametrize("index", GAPS)
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: wg.attention(x, x, x),
+        lambda x: wg.matmul(x, x, transpose_b=True),
+        lambda x: wg.matmul(x[0, 0], x[0, 1], gate=x[1, 1].contiguous(), transpose_b=True, activation="silu"),
+        lambda x: wg.binary(x, x[:, :1], kind="add"),
+        lambda x: wg.rms_norm(x),
+    ],
+)
+def test_a_view_gives_what_a_dense_copy_gives(call, index):
+    view = wg.Tensor(np.random.default_rng(0).random((4, 3, 4, 16), np.float32))[index]
+    np.testing.assert_allclose(call(view).numpy(), call(view.contiguous()).numpy(), rtol=1e-5)
+
+
 def test_outputs_may_be_interleaved_views_of_one_tensor():
     new, cache = X[:1, :2, :1], wg.Tensor.zeros((1, 2, 2, 1, 8))
     wg.append_kv(new, -new, kv_lengths=[2], k=cache[:, :, 0], v=cache[:, :, 1])

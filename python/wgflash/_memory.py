@@ -103,14 +103,14 @@ class Pool:
         total = sum(size * len(heap) for size, heap in self._idle.items())
         if total <= most_bytes and not idle_before:
             return
-        for block in sorted((block for heap in self._idle.values() for _, block in heap), key=lambda b: b.idle_since):
-            if total <= most_bytes and block.idle_since >= idle_before:
-                break
-            total -= block.size
-            heap = self._idle[block.size]
-            heap.remove((block.serial, block))
-            heapq.heapify(heap)
-            self._free(block)
+        idle = sorted((block for heap in self._idle.values() for _, block in heap), key=lambda block: block.idle_since)
+        self._idle.clear()
+        for block in idle:
+            if total > most_bytes or block.idle_since < idle_before:
+                total -= block.size
+                self._free(block)
+            else:
+                heapq.heappush(self._idle[block.size], (block.serial, block))
 
     def _free(self, block: Block) -> None:
         self._forget(block)
