@@ -85,6 +85,24 @@ static wgf_status take_tensor(lab_call *call, const lab_tensor *tensor, wgf_erro
     return WGF_OK;
 }
 
+// The check of the desc would name a field and a number, where the caller gave a tensor and a type.
+static wgf_status check_type(const lab_call *call, uint32_t slot, wgf_error *error) {
+    char name[64];
+    snprintf(name, sizeof name, "%s_dtype", call->op->core->slots[slot].name);
+    const wgf_field *field = wgf_field_find(call->op->core->fields, slot == 0 ? "dtype" : name);
+    if (!field || !call->given[slot]) return WGF_OK;
+    uint32_t dtype = 0;
+    memcpy(&dtype, (const char *)call->desc + field->offset, sizeof dtype);
+    if (dtype != call->given[slot]->dtype || (dtype >= field->least && dtype <= field->most)) return WGF_OK;
+    wgf_text names = {0};
+    for (uint32_t allowed = wgf_max(field->least, WGF_F32); allowed <= field->most; allowed++)
+        wgf_text_list(&names, wgf_dtype_names[allowed]);
+    wgf_status status = lab_invalid(call, error, "%s is %s, but must be one of %s", call->given[slot]->name,
+                                    wgf_dtype_names[dtype], wgf_text_string(&names));
+    wgf_text_free(&names);
+    return status;
+}
+
 static wgf_status make_desc(lab_call *call, wgf_error *error) {
     const lab_case *source = call->source;
     const wgf_op *core = call->op->core;
@@ -108,6 +126,8 @@ static wgf_status make_desc(lab_call *call, wgf_error *error) {
     }
     if (call->standard) return call->standard->infer(call, error);
     WGF_TRY(call->op->infer(call, error));
+    for (uint32_t slot = 0; core->slots[slot].name; slot++)
+        WGF_TRY(check_type(call, slot, error));
     return lab_confirm_attrs(source, core->fields, call->desc, error);
 }
 
