@@ -21,6 +21,7 @@ from ._calls import OPERATORS as _OPERATORS
 _T = TypeVar("_T")  # a NumPy array, a torch tensor or a wgflash.Tensor
 '''
 OPTION_TYPES = {"size": "int", "flag": "bool", "float": "float"}
+DEFAULTS = 'Sizes that the tensors settle need not be given. After "0:" comes the default of an option.'
 RETURNS = "The output, or a named tuple if several are in use. One that is given is written in place."
 
 Entry = dict[str, Any]
@@ -48,16 +49,23 @@ def remarks(code: str) -> dict[str, str]:
     return found
 
 
+def option_note(option: Entry, remark: str | None) -> str | None:
+    """The header names a choice's C enum, where Python takes strings."""
+    if option["type"] != "enum" or option["name"].endswith("dtype"):
+        return remark
+    return re.sub(r"a wgf_\w+", "one of " + ", ".join(map(repr, option["choices"])), remark or "a wgf_choice")
+
+
 def docstring(op: Entry, headers: list[str]) -> str:
     name = op["name"]
     header = next(text for text in headers if re.search(rf"\bWGF_OP_{name.upper()}\b", text))
     struct = re.search(rf"(?s)typedef struct wgf_{name}_desc {{(.*?)}}", header)
     slots, fields = remarks(header), remarks(struct[1] if struct else header)
     notes = {tensor: slots.get(f"WGF_{name}_{tensor}".upper()) for tensor in op["inputs"] + op["outputs"]}
-    notes |= {option["name"]: fields.get(option["name"]) for option in op["options"]}
+    notes |= {option["name"]: option_note(option, fields.get(option["name"])) for option in op["options"]}
     lines = [uncomment(header.partition("#ifndef")[0]), "", "Args:"]
     lines += [f"    {argument}: {note}" for argument, note in notes.items() if note]
-    lines += ["", "Sizes that the tensors settle need not be given.", "", "Returns:", f"    {RETURNS}", ""]
+    lines += ["", DEFAULTS, "", "Returns:", f"    {RETURNS}", ""]
     return textwrap.indent('r"""' + "\n".join(lines) + '"""', "    ")
 
 

@@ -5,7 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from tiny_bert import TinyBert
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -21,6 +23,7 @@ print(json.dumps({
     "files": [path.name for path in pathlib.Path(wgflash.__file__).parent.iterdir()],
     "paths": [wgflash.__file__, wgflash.default_device().info["runtime_path"]],
     "scaled": wgflash.scale([1.0, 2.0], scale=2).tolist(),
+    "embeddings": wgflash.Encoder(sys.argv[1]).encode(sys.argv[2:]).tolist(),
 }))
 """
 
@@ -45,10 +48,12 @@ def check_installation(run, tmp_path, build_dir, source):
         shutil.rmtree(source)
         driver = build_dir / "wgflash-runtimes" / "lavapipe_icd.json"
         env = {**BARE, "VK_ADD_DRIVER_FILES": driver} if driver.exists() else BARE
-        report = json.loads(run(tmp_path / "venv" / "bin" / "python", "-c", USE, env=env, cwd=tmp_path).stdout)
+        python, model, texts = tmp_path / "venv" / "bin" / "python", TinyBert(tmp_path / "model"), ["The cat.", "a"]
+        report = json.loads(run(python, "-c", USE, model.folder, *texts, env=env, cwd=tmp_path).stdout)
         assert {"py.typed", "_operators.py", "_native.pyi"} <= set(report["files"])
         assert all(Path(path).is_relative_to(tmp_path / "venv") for path in report["paths"])
         assert report["scaled"] == [2, 4]
+        np.testing.assert_allclose(report["embeddings"], model.embed(texts), atol=5e-3)
 
     return check_installation
 

@@ -117,6 +117,7 @@ def test_every_operator_has_a_signature_and_a_docstring_from_its_header():
     assert list(parameters)[:4] == ["x", "mask", "sinks", "out"] and "reserved" not in parameters
     assert parameters["scale"].kind is inspect.Parameter.KEYWORD_ONLY
     assert "sinks: f32 [heads]" in wg.softmax.__doc__ and "max_bias: ALiBi" in wg.softmax.__doc__
+    assert "activation: one of 'none', 'relu'" in wg.matmul.__doc__
 
 
 def test_mypy_sees_the_types_of_the_operators(run, build_dir, tmp_path):
@@ -218,6 +219,8 @@ QKV = np.zeros((4, 1, 8), np.float32)
     [
         (lambda: wg.softmax(X.astype(np.float64)), TypeError, "softmax: x is float64.*convert it to float32"),
         (lambda: wg.softmax(X.astype(np.complex64)), TypeError, "x is complex64, but must be one of float32"),
+        (lambda: wg.softmax([1, 2]), ValueError, "softmax: x is i32, but must be one of f32, f16, bf16"),
+        (lambda: wg.softmax(X, X > 0), ValueError, "softmax: mask is u8, but must be one of f32, f16, bf16"),
         (lambda: wg.softmax("text"), TypeError, "x must be an array or a tensor of numbers"),
         (lambda: wg.softmax([[1.0], [1.0, 2.0]]), ValueError, "x is not an array"),
         (lambda: wg.softmax(None), ValueError, "the input x is missing"),

@@ -1,6 +1,7 @@
 """Arrays in host memory, NumPy's or PyTorch's, to and from the bytes that a GPU holds."""
 
 import math
+import reprlib
 import sys
 from typing import Any
 
@@ -28,7 +29,7 @@ def as_array(value: Any, owner: str) -> Any:
     except ValueError as error:
         raise ValueError(f"{owner} is not an array: {error}") from None
     if array.dtype.kind in "OSU":
-        raise TypeError(f"{owner} must be an array or a tensor of numbers, but is this {type(value).__name__}")
+        raise TypeError(f"{owner} must be an array or a tensor of numbers, not {reprlib.repr(value)}")
     is_pythons = type(value) in (float, list, tuple)
     return array.astype(np.float32) if is_pythons and array.dtype == np.float64 else array
 
