@@ -70,7 +70,8 @@ def test_a_git_url_works(run, pip, source, check_installation):
     author = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
         run("git", *command, cwd=source)
-    pip("install", "--no-compile", f"wgflash[models] @ git+{source.as_uri()}")
+    pip("install", "--no-compile", UNOPTIMIZED, f"git+{source.as_uri()}")
+    pip("install", "--no-compile", "wgflash[models]")  # older pips refuse a name before a URL with no host
     check_installation()
 
 
