@@ -32,14 +32,16 @@ def checkout(run, tmp_path):
 
 
 @pytest.fixture
-def only(tmp_path):
+def only(run, tmp_path):
     """only(*programs) is an environment that has no others on its PATH, and nothing from `make setup`."""
 
     def only(*programs):
         folder = tmp_path / "bin"
         folder.mkdir(exist_ok=True)
+        # The python3 on PATH may be a version manager's script, which needs more than these programs.
+        python = run("python3", "-c", "import sys; print(sys.executable)").stdout.strip()
         for program in programs:
-            (folder / program).symlink_to(shutil.which(program))
+            (folder / program).symlink_to(python if program == "python3" else shutil.which(program))
         return {"PATH": folder, "WGFLASH_DEPS": None, "WGFLASH_WASM_CC": None, "WASI_SDK_PATH": None}
 
     return only
