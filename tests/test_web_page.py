@@ -100,8 +100,11 @@ def test_training_starts_and_stops(play):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("given", [{"text": MARKUP * 20, "steps": 20}, {"steps": 200}], ids=["markup", "story"])
+@pytest.mark.parametrize(
+    "given", [{"text": MARKUP * 20, "steps": 20, "below": 4}, {"steps": 200, "below": 2.6}], ids=["markup", "story"]
+)
 def test_training_learns_and_writes(play, given):
+    """Knowing only how common each letter is gives the story a loss of 3."""
     play("training", **given)
 
 

@@ -187,7 +187,7 @@ const scenarios = {
     await page.evaluate(() => new Promise(globalThis.requestAnimationFrame));
     const [first, last] = (await curve.getAttribute("aria-label")).match(/[\d.]+/g).map(Number);
     assert.ok(Math.abs(first - Math.log(256)) < 0.5, `it starts at ${first}`);
-    if (given.steps) assert.ok(last < 0.7 * first, `it ends at ${last}`);
+    if (given.steps) assert.ok(last < given.below, `it ends at ${last}`);
     await look(page, "training");
     await field(page, "training", "Text to learn from").fill("ab");
     assert.match(await run(page, "training"), /shorter than one context/);

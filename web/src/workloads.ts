@@ -41,7 +41,7 @@ export const WORKLOADS: Workload[] = [
     subtitle: "Every token looks at every other: 8 heads of 64",
     bound: "arithmetic",
     growth: 4,
-    cases: [64, 128, 256, 512, 1024, 2048, 4096].map((tokens) => attention(`${tokens} tokens`, tokens)),
+    cases: [32, 64, 128, 256, 512, 1024, 2048, 4096].map((tokens) => attention(`${tokens} tokens`, tokens)),
   },
   {
     title: "One token through a layer",

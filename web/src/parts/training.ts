@@ -7,7 +7,7 @@ import { type Job, offerJob } from "../jobs.ts";
 import story from "../story.txt?raw";
 
 const SIZES = {
-  tiny: { layers: 1, heads: 2, width: 32, context: 32, batch: 4, lr: 0.01 },
+  tiny: { layers: 1, heads: 2, width: 64, context: 32, batch: 2, lr: 0.003 },
   small: { layers: 3, heads: 4, width: 128, context: 64, batch: 16, lr: 0.002 },
   medium: { layers: 6, heads: 4, width: 256, context: 128, batch: 16, lr: 0.001 },
 };
