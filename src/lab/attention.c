@@ -12,8 +12,8 @@ lab_attention_sequence lab_attention_sequence_at(const lab_inputs *inputs, uint6
     if (desc->with_kv_starts) keys = lab_sequence(inputs, WGF_ATTENTION_KV_STARTS, number, desc->max_kv_tokens);
     wgf_pages pages = wgf_attention_pages(desc);
     queries.count = lab_length(inputs, WGF_ATTENTION_Q_LENGTHS, number, queries.count);
-    keys.count = desc->paging ? lab_paged_keys(inputs, &pages, number)
-                              : lab_length(inputs, WGF_ATTENTION_KV_LENGTHS, number, keys.count);
+    uint64_t room = desc->paging ? lab_paged_room(inputs, &pages, number) : keys.count;
+    keys.count = wgf_min(lab_length(inputs, WGF_ATTENTION_KV_LENGTHS, number, room) + desc->new_keys, room);
     bool bottom_right = desc->mask == WGF_MASK_NONE || desc->mask == WGF_MASK_CAUSAL;
     double diagonal = desc->query_offset + (bottom_right ? (double)keys.count - (double)queries.count : 0);
     return (lab_attention_sequence){queries, keys, diagonal};

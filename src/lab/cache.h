@@ -21,7 +21,7 @@ wgf_status lab_read_scales(const lab_call *call, wgf_stored *stored, uint64_t *s
 // that is `clamped`. The first two take offsets or lengths in `slot`, and those of `sequence` must be within `room`.
 wgf_status lab_check_span(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error);
 wgf_status lab_check_length(const lab_call *call, uint32_t slot, uint32_t sequence, double room, wgf_error *error);
-wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, wgf_error *error);
+wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, double more, wgf_error *error);
 
 // One sequence of those, which is to grow by `more` keys past its KV_LENGTHS. Sets the room that its pages have.
 wgf_status lab_check_sequence(const lab_call *call, const wgf_pages *p, uint32_t sequence, double more, double *room,
@@ -41,8 +41,7 @@ typedef struct lab_place {
 uint64_t lab_paged_room(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence);
 double lab_page_entry(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key);
 
-// How many keys a sequence's pages hold, and where one of them is, for head 0.
-uint64_t lab_paged_keys(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence);
+// Where one of a sequence's keys is, for head 0.
 lab_place lab_paged_place(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key);
 
 // 1 without scales.

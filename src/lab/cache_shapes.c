@@ -101,10 +101,10 @@ wgf_status lab_check_sequence(const lab_call *call, const wgf_pages *p, uint32_t
     return WGF_OK;
 }
 
-wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, wgf_error *error) {
+wgf_status lab_check_pages(const lab_call *call, const wgf_pages *pages, double more, wgf_error *error) {
     if (!pages->paging || !pages->page_size || !pages->pages || call->source->clamped) return WGF_OK;
     double room = 0;
     for (uint32_t sequence = 0; sequence < pages->sequences; sequence++)
-        WGF_TRY(lab_check_sequence(call, pages, sequence, 0, &room, error));
+        WGF_TRY(lab_check_sequence(call, pages, sequence, more, &room, error));
     return WGF_OK;
 }

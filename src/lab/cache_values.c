@@ -18,10 +18,6 @@ uint64_t lab_paged_room(const lab_inputs *inputs, const wgf_pages *pages, uint64
     return room;
 }
 
-uint64_t lab_paged_keys(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence) {
-    return lab_length(inputs, pages->slot + WGF_KV_LENGTHS, sequence, lab_paged_room(inputs, pages, sequence));
-}
-
 double lab_page_entry(const lab_inputs *inputs, const wgf_pages *pages, uint64_t sequence, uint64_t key) {
     uint32_t table = pages->slot + WGF_PAGE_TABLE;
     uint64_t entry = key / pages->page_size;

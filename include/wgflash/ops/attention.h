@@ -126,7 +126,7 @@ typedef struct wgf_attention_desc {
     float dropout;          // the probability, from 0 up to, but not including, 1
     uint32_t random_offset; // added to RANDOM's offset. A run uses 64 * sequences * heads offsets
     uint32_t with_dropout_bytes;
-    uint32_t reserved; // 0
+    uint32_t new_keys; // added to each of KV_LENGTHS, which then leave out what append_kv has just written
     uint64_t dropout_bytes_strides[4], random_strides[1];
 
     // For attention_backward.h. The forward pass ignores them, so one desc can serve both.

@@ -59,7 +59,7 @@ const wgf_field wgf_attention_fields[] = {
     WGF_FLOAT_FIELD(dropout),
     WGF_RANGE_FIELD(random_offset, 0, UINT32_MAX),
     WGF_FLAG_FIELD(with_dropout_bytes),
-    WGF_RANGE_FIELD(reserved, 0, 0),
+    WGF_RANGE_FIELD(new_keys, 0, WGF_MAX_SIZE),
     WGF_STRIDES_FIELD(dropout_bytes_strides),
     WGF_STRIDES_FIELD(random_strides),
     WGF_FLAG_FIELD(with_d_bias),

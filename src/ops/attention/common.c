@@ -127,6 +127,7 @@ static wgf_launch *add_launch(wgf_launches *launches, const wgf_attention_kernel
     wgf_launch_u32(launch, "first_query", problem->axes[WGF_ATTENTION_AXIS_QUERIES].first);
     wgf_launch_u32(launch, "all_queries", d->queries);
     wgf_launch_u32(launch, "query_offset", d->query_offset);
+    wgf_launch_u32(launch, "new_keys", d->new_keys);
     wgf_launch_u32(launch, "bottom_right", reach.bottom_right);
     bool rows_grow = reach.left == WGF_UNBOUNDED && reach.right != WGF_UNBOUNDED;
     wgf_launch_u32(launch, "longest_first", !kernel->is_aside && (rows_grow || kernel->takes == WGF_TAKES_SINGLES));

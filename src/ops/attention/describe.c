@@ -81,6 +81,7 @@ static void fill_defaults(DESC *d) {
 }
 
 static wgf_status check_lengths(const wgf_problem *problem, DESC *d, wgf_error *error) {
+    if (!d->with_kv_lengths) REQUIRE(new_keys, 0, "without kv_lengths");
     if (d->paging) {
         REQUIRE(with_kv_starts, 0, "with paging");
         REQUIRE(max_kv_tokens, 0, "with paging");

@@ -169,17 +169,17 @@ static wgf_status check_covered(const lab_call *call, uint32_t slot, uint32_t se
 }
 
 static wgf_status check_length(const lab_call *call, uint32_t starts, uint32_t own, uint32_t sequence, double room,
-                               uint32_t covered, wgf_error *error) {
-    WGF_TRY(lab_check_length(call, own, sequence, room, error));
+                               double more, uint32_t covered, wgf_error *error) {
+    WGF_TRY(lab_check_length(call, own, sequence, room - more, error));
     if (!call->given[own]) return check_covered(call, starts, sequence, room, covered, error);
-    return check_covered(call, own, sequence, fmin(lab_value(call, own, sequence), room), covered, error);
+    return check_covered(call, own, sequence, fmin(lab_value(call, own, sequence) + more, room), covered, error);
 }
 
 static wgf_status check_lengths(const lab_call *call, const wgf_attention_desc *desc, lengths tokens,
                                 wgf_error *error) {
     enum { STARTS = WGF_ATTENTION_SEQ_STARTS, LAST_PAGE = WGF_ATTENTION_LAST_PAGE_LENGTHS };
     wgf_pages pages = wgf_attention_pages(desc);
-    WGF_TRY(lab_check_pages(call, &pages, error));
+    WGF_TRY(lab_check_pages(call, &pages, desc->new_keys, error));
     uint32_t kv_starts = desc->paging           ? WGF_ATTENTION_PAGE_STARTS
                          : desc->with_kv_starts ? WGF_ATTENTION_KV_STARTS
                                                 : STARTS;
@@ -190,9 +190,9 @@ static wgf_status check_lengths(const lab_call *call, const wgf_attention_desc *
         double keys = room_of(call, kv_starts, i, desc->paging ? desc->max_pages : tokens.keys);
         if (desc->paging) keys *= desc->page_size;
         if (call->given[LAST_PAGE] && keys > 0) keys -= fmax(desc->page_size - lab_value(call, LAST_PAGE, i), 0);
-        WGF_TRY(check_length(call, STARTS, WGF_ATTENTION_Q_LENGTHS, i, room_of(call, STARTS, i, tokens.queries),
+        WGF_TRY(check_length(call, STARTS, WGF_ATTENTION_Q_LENGTHS, i, room_of(call, STARTS, i, tokens.queries), 0,
                              desc->queries, error));
-        WGF_TRY(check_length(call, kv_starts, WGF_ATTENTION_KV_LENGTHS, i, keys, desc->keys, error));
+        WGF_TRY(check_length(call, kv_starts, WGF_ATTENTION_KV_LENGTHS, i, keys, desc->new_keys, desc->keys, error));
     }
     return WGF_OK;
 }
