@@ -32,6 +32,8 @@ def cases() -> dict[str, tuple[Step, Tensor]]:
     q, pages, qkv = tensor(1, 1, 4, 64), tensor(4, 16, 2, 64), tensor(1, 16, 3, 4, 64)
     table, lengths = Tensor([[2, 0, 3, 1]]), Tensor([50])
     views = qkv[:, :, 0], qkv[:, :, 1], qkv[:, :, 2]
+    k, v, cos, sin = tensor(1, 1, 2, 64), tensor(1, 1, 2, 64), tensor(64, 32), tensor(64, 32)
+    k_cache, v_cache, v_pages = tensor(1, 64, 2, 64), tensor(1, 64, 2, 64), tensor(4, 16, 2, 64)
     return {
         "softmax, output given": (lambda _: wgflash.softmax(x, out=out), x),
         "softmax, output made": (lambda _: wgflash.softmax(x), x),
@@ -41,6 +43,16 @@ def cases() -> dict[str, tuple[Step, Tensor]]:
         "attention, strided views": (lambda _: wgflash.attention(*views, mask="causal"), q),
         "paged attention, in a chain": (
             lambda last: wgflash.attention(last, pages, pages, page_table=table, kv_lengths=lengths),
+            q,
+        ),
+        "with_kvcache, new k and v": (
+            lambda _: wgflash.flash_attn_with_kvcache(q, k_cache, v_cache, k, v, cache_seqlens=lengths),
+            q,
+        ),
+        "with_kvcache, pages and rotary": (
+            lambda _: wgflash.flash_attn_with_kvcache(
+                q, pages, v_pages, k, v, cos, sin, cache_seqlens=lengths, block_table=table, causal=True
+            ),
             q,
         ),
     }
@@ -73,9 +85,9 @@ def main() -> None:
     if arguments.json:
         print(json.dumps({"device": device.info, "us": results}))
         return
-    print(f"{device.info['name']} on {device.info['runtime']}\n{'':30}{'call':>8}{'total':>8}{'alone':>8}")
+    print(f"{device.info['name']} on {device.info['runtime']}\n{'':32}{'call':>8}{'total':>8}{'alone':>8}")
     for name, times in results.items():
-        print(f"{name:30}" + "".join(f"{us:8.1f}" for us in times.values()))
+        print(f"{name:32}" + "".join(f"{us:8.1f}" for us in times.values()))
 
 
 if __name__ == "__main__":

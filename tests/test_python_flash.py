@@ -183,6 +183,38 @@ def test_a_cache_is_updated_in_place(place, kind):
     check_append(place, kind, causal=True, rotary_interleaved=True)
 
 
+@pytest.mark.parametrize("kind", ["rows", "spare rows", "chosen rows", "pages of 3"])
+@pytest.mark.parametrize("options", [{}, {"rotary_interleaved": True}], ids=["plain", "rotary"])
+def test_a_step_on_resident_tensors_copies_nothing(monkeypatch, kind, options):
+    step = wgflash.flash_attn_with_kvcache
+
+    def step_without_transfers(*tensors, **arguments):
+        with monkeypatch.context() as patch:
+            patch.delattr(wgflash._native, "write")
+            patch.delattr(wgflash._native, "start_read")
+            return step(*tensors, **arguments)
+
+    monkeypatch.setattr(wgflash, "flash_attn_with_kvcache", step_without_transfers)
+    check_append(wgflash.Tensor, kind, **options)
+
+
+@pytest.mark.parametrize("kind", ["spare rows", "chosen rows"])
+@pytest.mark.parametrize("axis", [0, -1], ids=["between rows", "within rows"])
+def test_a_step_takes_resident_views_with_gaps(kind, axis):
+    def place(x):
+        return wgflash.Tensor(x.repeat(2, axis))[(..., slice(1, None, 2)) if axis else slice(1, None, 2)]
+
+    check_append(place, kind, causal=True, rotary_interleaved=True)
+
+
+def test_resident_lengths_past_the_cache_are_clamped():
+    q, k, v = qkv((2, 1))
+    tensors = [wgflash.Tensor(x) for x in (q, k, v, *NEW.values(), np.ones((4, 2), "f"), np.zeros((4, 2), "f"))]
+    wgflash.Tensor(np.full_like(q, np.nan))  # a dead tensor, whose buffer is lent next
+    out = wgflash.flash_attn_with_kvcache(*tensors, cache_seqlens=wgflash.Tensor([9, 2**31 - 1]))
+    close(out, attend_each(q, k, v)[0])
+
+
 def test_without_a_mask_every_query_is_turned_for_the_first_new_position():
     check_append(np.asarray, "rows", queries=3, lengths=5, rotary_interleaved=True)
 

@@ -6,13 +6,14 @@ import functools
 import numbers
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from . import _dtypes, _host, _recipes
 from ._device import Device, default_device
-from ._recipes import Form, Recipe, Slot
+from ._recipes import Form, Recipe
+from ._routes import Route, resident_forms
 from ._tensor import Tensor
 
 MOST_ROUTES = 1024  # for each operator
@@ -31,16 +32,6 @@ def _result(op: str, names: tuple[str, ...], outputs: Sequence[Any]) -> Any:
     return outputs[0] if len(outputs) == 1 else _result_type(op, names)._make(outputs)
 
 
-class _Route(NamedTuple):
-    """All that follows from the forms of a call's tensors, and its options."""
-
-    recipe: Recipe
-    sources: tuple[tuple[int, Slot], ...]  # each slot, after its tensor's position among the arguments
-    cleared: tuple[int, ...]  # which of those are made, and must start as zeros
-    copied: tuple[int, ...]  # the positions of views whose strides the operator cannot follow
-    output_names: tuple[str, ...]
-
-
 class Operator:
     """Takes all its inputs and then all its outputs, and all its options, in the catalogue's order or as None."""
 
@@ -51,23 +42,19 @@ class Operator:
         self.options: dict[str, Mapping[str, Any]] = {option["name"]: option for option in entry["options"]}
         self.absent = dict.fromkeys([*self.tensor_names, *self.options])
         self.main_output = next(name for name in self.outputs if f"with_{name}" not in self.options)
-        self._routes: dict[tuple[Any, ...], _Route] = {}
+        self._routes: dict[tuple[Any, ...], Route] = {}
 
     def __call__(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
-        device = None
-        forms: list[Form | None] = []
-        for tensor in tensors:
-            if tensor is None:
-                forms.append(None)
-            elif type(tensor) is Tensor and (device is None or tensor._device is device):
-                device = tensor._device
-                forms.append(tensor._form)
-            else:
-                return self._call_from_host(tensors, options)
+        device, forms = resident_forms(tensors)
         if device is None:
             return self._call_from_host(tensors, options)
-        route = self._route(tuple(forms), options)
-        return _result(self.name, route.output_names, self._run(device, route, tensors))
+        route = self._route(forms, options)
+        return _result(self.name, route.output_names, route.run(device, tensors))
+
+    def prepare(self, forms: Mapping[str, Form | None], options: Mapping[str, Any]) -> Route:
+        """A route whose tensors come in the order of `forms`, which names every output in use."""
+        recipe = self._resolve([*map(forms.get, self.tensor_names)], [*map(options.get, self.options)])
+        return Route.of(recipe, list(forms), list(forms.values()))
 
     # ---- Routes
 
@@ -93,54 +80,17 @@ class Operator:
         texts = {name: self._option_text(name, value) for name, value in _given(self.options, options).items()}
         return _recipes.resolve(self.name, _given(self.tensor_names, forms), texts, values)
 
-    def _route(self, forms: tuple[Form | None, ...], options: tuple[Any, ...]) -> _Route:
+    def _route(self, forms: tuple[Form | None, ...], options: tuple[Any, ...]) -> Route:
         try:
             return self._routes[forms, options]
         except (KeyError, TypeError):  # the latter for an option that has no hash
             pass
-        recipe = self._resolve(forms, options)
-        sources = tuple((self.tensor_names.index(slot.name), slot) for slot in recipe.slots)
-        route = _Route(
-            recipe,
-            sources,
-            cleared=tuple(i for i, (at, slot) in enumerate(sources) if slot.keeps_values and forms[at] is None),
-            copied=tuple(at for at, slot in sources if (form := forms[at]) and form.strides != slot.form.strides),
-            output_names=tuple(slot.name for slot in recipe.slots if slot.is_output),
-        )
+        route = Route.of(self._resolve(forms, options), self.tensor_names, forms)
         if all(isinstance(value, (*_PLAIN, type, np.generic, np.dtype)) or _is_torch_dtype(value) for value in options):
             if len(self._routes) >= MOST_ROUTES:
                 self._routes.clear()
             self._routes[forms, options] = route
         return route
-
-    # ---- Running
-
-    def _run(self, device: Device, route: _Route, tensors: Sequence[Any]) -> list[Tensor]:
-        """Gives the outputs. An output that is None is made."""
-        if route.copied:
-            return self._run_on_copies(device, route, tensors)
-        engine = device._engine
-        pool = engine.pool
-        places, outputs = [], []
-        with engine.lock:
-            for at, slot in route.sources:
-                tensor = tensors[at]
-                if tensor is None:
-                    tensor = Tensor.__new__(Tensor)._attach(device, slot.form, pool.lend(pool.room_for(slot.size)))
-                places.append(tensor._place)
-                if slot.is_output:
-                    outputs.append(tensor)
-            engine.run(route.recipe, tuple(places), route.cleared)
-        return outputs
-
-    def _run_on_copies(self, device: Device, route: _Route, tensors: Sequence[Any]) -> list[Tensor]:
-        dense = [tensor.contiguous() if at in route.copied else tensor for at, tensor in enumerate(tensors)]
-        outputs = self._run(device, route._replace(copied=()), dense)
-        for i, at in enumerate(at for at, slot in route.sources if slot.is_output):
-            if at in route.copied:
-                outputs[i]._copy_to(tensors[at])
-                outputs[i] = tensors[at]
-        return outputs
 
     # ---- Tensors in host memory
 
@@ -171,7 +121,7 @@ class Operator:
         if integers := {name: raw.tobytes() for name, raw in data.items() if named[name].element == "i32"}:
             self._resolve(forms, options, integers)  # refuses lengths, offsets and page numbers that are wrong
         placed = resident | {name: Tensor._from_bytes(device, named[name], raw) for name, raw in data.items()}
-        made = self._run(device, route, [placed.get(name) for name in self.tensor_names])
+        made = route.run(device, [placed.get(name) for name in self.tensor_names])
         outputs: dict[str, Any] = dict(zip(route.output_names, made, strict=True))
 
         # An output that was given is written in place. One that was made is of the kind of the arguments.
@@ -187,7 +137,7 @@ class Operator:
             _host.check_writable(value, f"{self.name}: {name}")
         return _host.as_array(value, f"{self.name}: {name}")
 
-    def _bytes_to_upload(self, device: Device, route: _Route, arrays: Mapping[str, Any]) -> dict[str, _host.Bytes]:
+    def _bytes_to_upload(self, device: Device, route: Route, arrays: Mapping[str, Any]) -> dict[str, _host.Bytes]:
         for slot in route.recipe.slots:
             device._engine.pool.room_for(slot.size)  # what cannot fit is refused before anything is copied
         return {

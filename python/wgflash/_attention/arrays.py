@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._host import is_torch
+from .._recipes import Form
 from .._tensor import Tensor
 
 
 def shape_of(name: str, x: Any) -> tuple[int, ...]:
-    if isinstance(x, (Tensor, np.ndarray)) or is_torch(x):
+    if isinstance(x, (Tensor, np.ndarray, Form)) or is_torch(x):
         return tuple(x.shape)
     raise TypeError(f"{name} is {type(x).__name__}, but must be a NumPy array, a torch tensor or a wgflash.Tensor")
 

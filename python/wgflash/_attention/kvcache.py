@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._calls import run
+from .._routes import resident_forms
 from .._tensor import Tensor
-from .arrays import check_shape, host_integers, to_host
+from .arrays import host_integers, to_host
+from .decoding import Arguments, queries_advance, resident_step
 from .flash import Array
 from .options import flash_options
 from .results import flash_lse
@@ -54,20 +56,23 @@ def flash_attn_with_kvcache(
 
     The other arguments are flash_attn_func's.
     """
-    check_shape("q", q, "batch", "queries", "heads", "channels")
-    check_shape("k_cache", k_cache, "rows", "tokens", "kv_heads", q.shape[3])
-    check_shape("v_cache", v_cache, *k_cache.shape[:3], "channels")
-    if block_table is not None and (cache_batch_idx is not None or cache_leftpad is not None):
-        raise ValueError("block_table does not go with cache_batch_idx or cache_leftpad")
-    _check_new(len(q), k, v, rotary_cos, rotary_sin, cache_seqlens)
-    options = flash_options(softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = flash_options(softmax_scale, causal, window_size, softcap, None)
+    options["with_lse"] = bool(return_softmax_lse)
+    finders = cache_seqlens, cache_batch_idx, cache_leftpad, block_table
+    tensors = (q, k_cache, v_cache, k, v, rotary_cos, rotary_sin, *finders, alibi_slopes)
+    pairing = "interleaved" if rotary_interleaved else "halves"
+    device, forms = resident_forms(tensors)
+    if device is not None and (step := resident_step(forms, pairing, *options.items())):
+        out, *lse = step.run(device, tensors)
+        return (out, flash_lse(*lse)) if lse else out
+    Arguments(*tensors).check()
 
     def attend() -> dict[str, Any]:
         table = _page_table(len(q), len(k_cache), cache_batch_idx, block_table)
         lengths: Any = cache_seqlens
         if lengths is None:
             lengths = k_cache.shape[1] * (1 if table is None else table.shape[1])
-        if k is not None or cache_leftpad is not None or not isinstance(lengths, Tensor):
+        if rotary_cos is not None or cache_leftpad is not None or not isinstance(lengths, Tensor):
             lengths = to_host(lengths)
             lengths = host_integers("cache_seqlens", lengths.repeat(len(q)) if lengths.ndim == 0 else lengths, len(q))
         padding = None if cache_leftpad is None else _check_padding(cache_leftpad, lengths)
@@ -76,14 +81,13 @@ def flash_attn_with_kvcache(
         if k is not None:
             rotation = {}
             if rotary_cos is not None:
-                rotation = {"cos": rotary_cos, "sin": rotary_sin}
-                rotation["pairing"] = "interleaved" if rotary_interleaved else "halves"
-                turned = _turn(q, rotation, lengths, k.shape[1], advances=causal or max(window_size) >= 0)
+                rotation = {"cos": rotary_cos, "sin": rotary_sin, "pairing": pairing}
+                turned = _turn(q, rotation, lengths, k.shape[1], queries_advance(options))
             run("append_kv", new_k=k, new_v=v, **cache, **rotation, lengths_before=True)
-            cache["kv_lengths"] = lengths + k.shape[1]
+            cache["new_keys"] = k.shape[1]
         if padding is not None:
             cache = _skip_padding(cache, padding)
-        return run("attention", q=turned, **cache, **options, with_lse=bool(return_softmax_lse))
+        return run("attention", q=turned, **cache, **options, slopes=alibi_slopes)
 
     if tracked := [x for x in (q, k_cache, v_cache, k, v) if getattr(x, "requires_grad", False)]:
         from .._autograd import without_gradient
@@ -94,31 +98,12 @@ def flash_attn_with_kvcache(
     return (results["out"], flash_lse(results["lse"])) if return_softmax_lse else results["out"]
 
 
-def _check_new(batch: int, k: Any, v: Any, cos: Any, sin: Any, lengths: Any) -> None:
-    if (k is None) != (v is None):
-        raise ValueError("k and v must be given together")
-    if (cos is None) != (sin is None):
-        raise ValueError("rotary_cos and rotary_sin must be given together")
-    if k is None and cos is not None:
-        raise ValueError("rotary_cos and rotary_sin need new k and v")
-    if k is not None:
-        check_shape("k", k, batch, "tokens", "kv_heads", "channels")
-        if lengths is None:
-            raise ValueError("k and v need cache_seqlens, which says where they go")
-    if cos is not None:
-        check_shape("rotary_cos", cos, "positions", "pairs")
-
-
 def _page_table(batch: int, rows: int, chosen_rows: Any, block_table: Any) -> Any:
     """None if the rows are the sequences. Otherwise each row of a cache without pages is a page."""
     if block_table is not None:
-        check_shape("block_table", block_table, batch, "pages")
         return block_table
     if chosen_rows is not None:
-        check_shape("cache_batch_idx", chosen_rows, batch)
         return chosen_rows.reshape(batch, 1)
-    if rows < batch:
-        raise ValueError(f"k_cache has {rows} rows, but q has a batch of {batch}")
     return None if rows == batch else np.arange(batch)[:, None]
 
 
@@ -141,9 +126,10 @@ def _check_padding(cache_leftpad: Any, lengths: Lengths) -> Lengths:
 def _skip_padding(cache: dict[str, Any], padding: Lengths) -> dict[str, Any]:
     """As pages of one token, a sequence can start anywhere, and its padding is never read."""
     rows, room = cache["k"].shape[:2]
-    if np.any(cache["kv_lengths"] > room):
-        raise ValueError(f"cache_seqlens goes up to {cache['kv_lengths'].max()}, but k_cache has room for {room}")
+    lengths = cache["kv_lengths"] + cache.get("new_keys", 0)
+    if np.any(lengths > room):
+        raise ValueError(f"cache_seqlens goes up to {lengths.max()}, but k_cache has room for {room}")
     tokens = {name: cache[name].reshape(rows * room, 1, *cache[name].shape[2:]) for name in "kv"}
     chosen = np.arange(rows) if cache["page_table"] is None else to_host(cache["page_table"])[:, 0]
     firsts = (chosen * room + padding)[:, None]
-    return tokens | {"page_table": firsts + np.arange(room), "kv_lengths": cache["kv_lengths"] - padding}
+    return tokens | {"page_table": firsts + np.arange(room), "kv_lengths": lengths - padding}
