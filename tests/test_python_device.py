@@ -166,6 +166,29 @@ def test_a_wait_lets_other_threads_run_and_can_be_interrupted(script):
     assert script(lines) == ["interrupted", "interrupted", "251.0"]
 
 
+def test_a_loop_of_uploads_holds_bounded_memory(script, runtime):
+    lines = """
+        import resource
+        data = np.ones(1 << 22, np.float32)
+        wg.Tensor(data)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        for _ in range(64):
+            wg.Tensor(data)
+        grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        print(grown * (1 if sys.platform == "darwin" else 1024) < 512 << 20)
+    """
+    assert script(lines, WGFLASH_RUNTIME=runtime) == ["True"]
+
+
+def test_a_loop_of_calls_waits_now_and_then(monkeypatch):
+    x, waits, wait = wg.Tensor(X), [], wg._native.wait
+    x.device.synchronize()
+    monkeypatch.setattr(wg._native, "wait", lambda queue: waits.append(wait(queue)))
+    for _ in range(9000):
+        wg.scale(x, scale=1, bias=1, out=x)
+    assert len(waits) == 2 and (x.numpy() == X + 9000).all()
+
+
 def test_a_forked_child_works_unless_a_device_was_open_and_then_says_why(script, runtime):
     lines = """
         def in_a_child(*uses):

@@ -132,7 +132,7 @@ class Device:
     def synchronize(self) -> None:
         """Waits until all calls so far have ended on the GPU."""
         with self._engine.lock:
-            _native.wait(self._engine.queue)
+            self._engine.wait()
 
     def close(self) -> None:
         """Frees the device and its tensors now, rather than when the last of them is collected."""

@@ -13,11 +13,16 @@ import numpy as np
 
 from . import _native
 from ._host import Bytes
-from ._memory import Pool
+from ._memory import Block, Pool
 from ._recipes import Recipe
 from ._recordings import Place, Recordings
 
 SWEEP_SECONDS = 2.0  # memory that has lain unused this long is freed by the next sweep
+
+# Work that has not ended holds memory: its commands, the copies of its uploads, and buffers that were freed since. So a
+# loop that never waits is made to, once it may be holding this much.
+MOST_BACKLOG_BYTES = 256 << 20
+RUN_BYTES = 64 << 10  # what a run counts as
 
 FORKED = (
     "wgflash cannot use the GPU in a process that was forked after a device was opened: start processes with "
@@ -46,7 +51,8 @@ class Engine:
         self.wgpu_device = wgpu_device
         self.lock: AbstractContextManager[object] = threading.RLock()
         self.recordings = Recordings(queue)
-        self.pool = Pool(queue, _native.info(queue)["max_buffer_bytes"], self.recordings.forget)
+        self.pool = Pool(queue, _native.info(queue)["max_buffer_bytes"], self._forget)
+        self._backlog = 0  # since the last wait
         self._reading: list[Bytes] = []  # the core writes to these even after an interrupted wait
         self.models: weakref.WeakSet[Any] = weakref.WeakSet()  # which are closed first
         self._closed = threading.Event()
@@ -54,12 +60,21 @@ class Engine:
         threading.Thread(target=self._sweep_until_closed, name="wgflash sweeper", daemon=True).start()
 
     def run(self, recipe: Recipe, places: tuple[Place, ...], cleared: tuple[int, ...] = ()) -> None:
+        if self._backlog >= MOST_BACKLOG_BYTES:
+            self.wait()
+        self._backlog += RUN_BYTES
         if self.wgpu_device is None:
             self.recordings.run(recipe, places, cleared)
             return
         _check_usable(places)
         self.recordings.run(recipe, places, cleared)
         _native.flush(self.queue)  # the device's owner may submit work of its own next
+
+    def write(self, block: Block, data: Bytes) -> None:
+        if self._backlog >= MOST_BACKLOG_BYTES:
+            self.read([((block, 0), 4)])  # a mere wait submits nothing, and wgpu-native keeps uploads until then
+        self._backlog += max(data.size, RUN_BYTES)
+        _native.write(self.queue, block.buffer, 0, data)
 
     def read(self, spans: Sequence[tuple[Place, int]]) -> list[Bytes]:
         """The bytes at each place, once all earlier work has ended."""
@@ -68,9 +83,18 @@ class Engine:
         self._reading += results
         for ((block, offset), _), data in zip(spans, results, strict=True):
             _native.start_read(self.queue, block.buffer, offset, data)
+        self.wait()
+        return results
+
+    def wait(self) -> None:
         _native.wait(self.queue)
         self._reading.clear()
-        return results
+        self._backlog = 0
+
+    def _forget(self, block: Block) -> None:
+        self.recordings.forget(block)
+        if block.owner is None:
+            self._backlog += block.size
 
     def _sweep_until_closed(self) -> None:
         while not self._closed.wait(SWEEP_SECONDS):

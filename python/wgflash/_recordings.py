@@ -59,6 +59,8 @@ class Recordings:
         ]
 
     def _record(self, key: Hashable, recipe: Recipe, places: tuple[Place, ...], cleared: Iterable[int]) -> _Recording:
+        if self._scratch_bytes > MOST_SCRATCH_BYTES:
+            _native.wait(self._queue)  # a dropped list's scratch lasts until its runs have ended
         while len(self._lists) >= MOST_LISTS or self._scratch_bytes > MOST_SCRATCH_BYTES:
             self._drop(next(iter(self._lists)))
         views = [(slot.number, block.buffer, at) for slot, (block, at) in zip(recipe.slots, places, strict=True)]

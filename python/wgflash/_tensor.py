@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes, _host, _native, _strides, _wgpu
+from . import _dtypes, _host, _strides, _wgpu
 from ._device import Device, default_device
 from ._memory import Loan
 from ._recipes import Form
@@ -69,7 +69,7 @@ class Tensor:
         engine = device._engine
         with engine.lock:
             loan = engine.pool.lend(engine.pool.room_for(data.size))
-            _native.write(engine.queue, loan.block.buffer, 0, data)
+            engine.write(loan.block, data)
         return self._attach(device, form, loan)
 
     @staticmethod
