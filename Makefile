@@ -11,6 +11,7 @@
 # CMAKE_FLAGS, PYTEST_FLAGS and VITE_FLAGS are passed on, as in: make test PYTEST_FLAGS="-k attention"
 
 export WGFLASH_DEPS ?= $(CURDIR)/.deps
+export PATH := $(WGFLASH_DEPS)/nodejs/bin:$(PATH)
 PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 

@@ -56,7 +56,7 @@ has_certificates() {
 }
 
 has_node() {
-    node -e "process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)"
+    node -e "const [major, minor] = process.versions.node.split('.'); process.exit(major * 100 + +minor < 2016 ? 1 : 0)"
 }
 
 has_chromium() {
@@ -93,8 +93,10 @@ need_to_test() {
     need "Python's headers" python3-dev python3 -c \
         "import os, sysconfig; os.stat(sysconfig.get_path('include') + '/Python.h')"
     need "Python's venv" python3-venv python3 -c "import ensurepip, venv"
-    need "Node.js 20 or later" nodejs has_node
-    need "npm" npm command -v npm
+    if ! command -v micromamba >/dev/null; then
+        need "Node.js 20.16 or later" nodejs has_node
+        need "npm" npm command -v npm
+    fi
     need "git" git command -v git
     need "Chromium" chromium has_chromium
     # Elsewhere, the JavaScript build fetches a compiler by itself.

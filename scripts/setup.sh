@@ -146,9 +146,19 @@ set_up_python() {
     end_part python
 }
 
+# For a system whose own Node.js is absent or too old, as Debian 12's is. The Makefile has this one on its PATH.
+set_up_nodejs() {
+    command -v micromamba >/dev/null || die "the tests need Node.js 20.16 or later, but the node on your PATH is older"
+    say "fetching Node.js"
+    rm -rf "$deps/nodejs"
+    logged micromamba create -y -p "$deps/nodejs" --override-channels -c conda-forge nodejs=22 ||
+        die "could not fetch Node.js: install version 20.16 or later"
+}
+
 # npm checks each package's hash. None of them needs its install script.
 set_up_node() {
-    has_node || die "the tests need Node.js 20 or later, but the node on your PATH is older"
+    PATH=$deps/nodejs/bin:$PATH
+    { has_node && command -v npm; } >/dev/null 2>&1 || set_up_nodejs
     is_installed node "$deps/node/node_modules/webgpu" && return
     begin_part node
     say "installing the tests' npm packages"

@@ -35,7 +35,7 @@ class Machine:
         shutil.copytree(ROOT / "scripts", self.checkout / "scripts")
         for name in REAL_TOOLS:
             (self.bin / name).symlink_to(shutil.which(name))
-        for name in ("cc", "cmake", "pkg-config", "apt-get", "dpkg", "git", "node"):
+        for name in ("cc", "cmake", "pkg-config", "apt-get", "dpkg", "git", "node", "chromium", "clang-19"):
             self.imitate(name)
         self.imitate("npm", "mkdir -p node_modules/webgpu")
         self.imitate("python3", f'exec "{sys.executable}" "$@"')
@@ -191,11 +191,6 @@ def test_npm_packages_come_from_a_lock_file_that_names_no_host(machine):
     machine.imitate("c++")
     machine.imitate("python")
     machine.imitate("python3", f'[[ $2 != venv ]] || {{ mkdir -p "$4/bin" && cp "{machine.bin}/python" "$4/bin/"; }}')
-    machine.imitate("node", "exit 1")
-    result = machine.set_up("test", check=False)  # the system's Node is too old, even after apt
-    assert machine.calls("apt-get install")[-1].endswith(" nodejs")
-    assert (result.returncode, "Node.js 18 or later" in result.stderr, machine.calls("npm ci")) == (1, True, [])
-    machine.imitate("node")
     machine.set_up("test")
     assert len(machine.calls("npm ci --ignore-scripts")) == 1
     machine.set_up("test")
@@ -235,3 +230,21 @@ def test_on_other_systems_it_names_what_to_install(machine):
     result = machine.set_up(check=False)
     assert result.returncode == 1
     assert "CMake, utf8proc's headers" in result.stderr
+
+
+@pytest.mark.parametrize("has_micromamba", [True, False])
+def test_an_old_node_is_replaced_or_named(machine, has_micromamba):
+    machine.set_up()
+    machine.imitate("c++")
+    machine.imitate("python")
+    machine.imitate("python3", f'[[ $2 == venv ]] || exit 0; mkdir -p "$4/bin" && cp "{machine.bin}/python" "$4/bin/"')
+    machine.imitate("node", "exit 1")
+    machine.imitate("micromamba", f'mkdir -p "$4/bin" && cp "{machine.bin}/python" "$4/bin/node"')
+    if has_micromamba:
+        machine.set_up("test")
+        assert len(machine.calls("nodejs=")) == 1
+        assert machine.set_up("test").stderr == ""
+    else:
+        machine.remove("micromamba")
+        assert "need Node.js 20.16 or later" in machine.set_up("test", check=False).stderr
+        assert machine.calls("apt-get install")[-1].endswith(" nodejs")
