@@ -49,6 +49,10 @@ def cases() -> dict[str, tuple[Step, Tensor]]:
             lambda _: wgflash.flash_attn_with_kvcache(q, k_cache, v_cache, k, v, cache_seqlens=lengths),
             q,
         ),
+        "with_kvcache, length uploaded": (
+            lambda _: wgflash.flash_attn_with_kvcache(q, k_cache, v_cache, k, v, cache_seqlens=50),
+            q,
+        ),
         "with_kvcache, pages and rotary": (
             lambda _: wgflash.flash_attn_with_kvcache(
                 q, pages, v_pages, k, v, cos, sin, cache_seqlens=lengths, block_table=table, causal=True

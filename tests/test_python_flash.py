@@ -248,6 +248,7 @@ TABLES = {"rotary_cos": normal(4, 2), "rotary_sin": normal(4, 2)}
         (NEW | {"cache_seqlens": 9}, "positions 9 to 9, but room for 9 keys"),
         ({"cache_seqlens": np.int32([1, 2, 3])}, r"cache_seqlens has shape \[3\], but must be \[2\]"),
         ({"cache_seqlens": -1}, "the length -1"),
+        (NEW | {"cache_seqlens": 1, "alibi_slopes": SLOPES[:3]}, r"slopes has shape \[3\]"),
         (TABLES, "rotary_cos and rotary_sin need new k and v"),
         (NEW | TABLES | {"cache_seqlens": 4}, "rotary_cos has 4 rows, but position 4 is needed"),
         (NEW | {"cache_seqlens": 1, "cache_batch_idx": np.int32([0, 2])}, "the page 2"),
@@ -262,8 +263,32 @@ def test_a_refused_call_leaves_the_cache_alone(arguments, sentence):
     assert np.array_equal([k, v], qkv((2, 1))[1:])
 
 
+@pytest.mark.parametrize(
+    ("arguments", "length", "sentence"),
+    [
+        (NEW, 9, "positions 9 to 9, but room for 9 keys"),
+        ({}, -1, "the length -1"),
+        (NEW | TABLES, 4, "rotary_cos has 4 rows"),
+        (NEW | {"alibi_slopes": SLOPES[:3]}, 1, "slopes has shape"),
+    ],
+)
+def test_a_refused_call_leaves_a_resident_cache_alone(arguments, length, sentence):
+    q, k, v = map(wgflash.Tensor, qkv((2, 1)))
+    resident = {name: wgflash.Tensor(x) for name, x in arguments.items()}
+    with pytest.raises(ValueError, match=sentence):
+        wgflash.flash_attn_with_kvcache(q, k, v, cache_seqlens=length, **resident)
+    assert np.array_equal([k.numpy(), v.numpy()], qkv((2, 1))[1:])
+
+
+def test_one_number_serves_as_every_resident_sequences_length():
+    for length in (3, 10):
+        check_append(wgflash.Tensor, "pages of 3", lengths=length, causal=True, rotary_interleaved=True)
+
+
 def test_bad_arguments():
     q, k, v = qkv()
+    with pytest.raises(TypeError, match="softcap is None, but must be a number"):
+        wgflash.flash_attn_func(q, k, v, softcap=None)
     with pytest.raises(ValueError, match="dropout_p is 1, but must be at least 0 and less than 1"):
         wgflash.flash_attn_func(q, k, v, 1)
     with pytest.raises(TypeError, match="window_size is 4, but must be two whole numbers"):

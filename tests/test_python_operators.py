@@ -246,3 +246,8 @@ QKV = np.zeros((4, 1, 8), np.float32)
 def test_a_bad_argument_gets_its_sentence(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_repeated_call_tells_the_two_zeros_apart():
+    ones = np.ones((2, 8), np.float32)
+    assert [wg.binary(ones, kind="div", scalar=zero)[0, 0] for zero in (0.0, -0.0, 0)] == [np.inf, -np.inf, np.inf]

@@ -187,3 +187,10 @@ def test_a_dead_tensors_memory_is_freed_with_no_further_call(monkeypatch):
         wg.scale(kept, scale=2)
         wait_until(lambda: device.stats["buffers"] == 1)
         assert device.stats["bind_groups"] == 0 and (wg.scale(kept, scale=2).numpy() == 2 * X).all()
+
+
+def test_pythons_numbers_go_in_and_come_out():
+    x = wg.Tensor.zeros((2, 2), "float16")
+    x[:] = 1.5
+    x[1] = [2, 3]
+    assert x.numpy().tolist() == [[1.5, 1.5], [2, 3]] and (float(x[0, 0]), int(x[1, 1:])) == (1.5, 3)

@@ -3,6 +3,7 @@
 import collections
 import enum
 import functools
+import math
 import numbers
 import sys
 from collections.abc import Mapping, Sequence
@@ -42,6 +43,7 @@ class Operator:
         self.options: dict[str, Mapping[str, Any]] = {option["name"]: option for option in entry["options"]}
         self.absent = dict.fromkeys([*self.tensor_names, *self.options])
         self.main_output = next(name for name in self.outputs if f"with_{name}" not in self.options)
+        self._real_options = [at for at, option in enumerate(entry["options"]) if option["type"] == "float"]
         self._routes: dict[tuple[Any, ...], Route] = {}
 
     def __call__(self, tensors: Sequence[Any], options: tuple[Any, ...]) -> Any:
@@ -56,7 +58,18 @@ class Operator:
         recipe = self._resolve([*map(forms.get, self.tensor_names)], [*map(options.get, self.options)])
         return Route.of(recipe, list(forms), list(forms.values()))
 
+    def check(self, **arguments: Any) -> None:
+        """Raises what a call would for its shapes, types and options, and runs nothing."""
+        given = _given(self.tensor_names, [*map(arguments.get, self.tensor_names)])
+        named = {name: self._form_of(name, value) for name, value in given.items()}
+        self._route(tuple(map(named.get, self.tensor_names)), tuple(map(arguments.get, self.options)))
+
     # ---- Routes
+
+    def _form_of(self, name: str, value: Any) -> Form:
+        if isinstance(value, Tensor):
+            return value._form
+        return _host.form_of(self._as_array(name, value), f"{self.name}: {name}")
 
     def _option_text(self, name: str, value: Any) -> str:
         option = self.options[name]
@@ -81,15 +94,19 @@ class Operator:
         return _recipes.resolve(self.name, _given(self.tensor_names, forms), texts, values)
 
     def _route(self, forms: tuple[Form | None, ...], options: tuple[Any, ...]) -> Route:
+        key: tuple[Any, ...] = forms, options
         try:
-            return self._routes[forms, options]
-        except (KeyError, TypeError):  # the latter for an option that has no hash
+            for at in self._real_options:
+                if options[at] is not None:
+                    key += (math.copysign(1, options[at]),)  # since -0.0 == 0.0
+            return self._routes[key]
+        except (KeyError, TypeError, ValueError, OverflowError):  # the others for an option that can be no key
             pass
         route = Route.of(self._resolve(forms, options), self.tensor_names, forms)
         if all(isinstance(value, (*_PLAIN, type, np.generic, np.dtype)) or _is_torch_dtype(value) for value in options):
             if len(self._routes) >= MOST_ROUTES:
                 self._routes.clear()
-            self._routes[forms, options] = route
+            self._routes[key] = route
         return route
 
     # ---- Tensors in host memory
@@ -112,8 +129,7 @@ class Operator:
             raise ValueError(f"{self.name}: its tensors are on different devices; Tensor(tensor, device) copies one")
 
         arrays = {name: self._as_array(name, value) for name, value in given.items() if name not in resident}
-        named = {name: tensor._form for name, tensor in resident.items()}
-        named |= {name: _host.form_of(array, f"{self.name}: {name}") for name, array in arrays.items()}
+        named = {name: self._form_of(name, value) for name, value in (resident | arrays).items()}
         forms = tuple(map(named.get, self.tensor_names))
         route = self._route(forms, options)
         device = devices.pop() if devices else default_device()

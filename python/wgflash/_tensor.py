@@ -166,8 +166,10 @@ class Tensor:
         return self._view(*_strides.select(self._form, index if isinstance(index, tuple) else (index,)))
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        """Overwrites the view with an array or a tensor of its shape and type."""
+        """Overwrites the view with an array or a tensor of its shape and type, or with Python's numbers."""
         view = self[index]
+        if isinstance(values, (int, float, list, tuple)):
+            values = np.full(view.shape, np.array(values, view.dtype))
         is_here = isinstance(values, Tensor) and values._device is self._device
         # Past so many axes a copy takes several runs, of which one might overwrite what the next must read.
         is_here = is_here and (values._loan is not self._loan or view.ndim <= _strides.COPY_AXES)
@@ -217,6 +219,12 @@ class Tensor:
 
     def __bool__(self) -> bool:
         return bool(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy().item())
+
+    def __int__(self) -> int:
+        return int(self.numpy().item())
 
     def _summary(self) -> str:
         return f"{_dtypes.LONG_NAMES[self._form.element]} {list(self.shape)}"

@@ -4,9 +4,12 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._calls import OPERATORS
 from .._device import Device
-from .._routes import Forms, Route
+from .._recipes import Form
+from .._routes import Forms, Route, resident_forms
 from .._strides import select
 from .._tensor import Tensor
 from .arrays import check_shape
@@ -22,11 +25,11 @@ class Arguments(NamedTuple):
     v: Any
     cos: Any
     sin: Any
-    lengths: Any
     chosen_rows: Any
     padding: Any
     block_table: Any
     slopes: Any
+    lengths: Any
 
     def check(self) -> None:
         check_shape("q", self.q, "batch", "queries", "heads", "channels")
@@ -66,10 +69,11 @@ def queries_advance(options: Mapping[str, Any]) -> bool:
 class Step(NamedTuple):
     append: Route | None
     attend: Route
+    longest: int  # the greatest length at which the new tokens have room, and rows in the rotary tables
 
     def run(self, device: Device, tensors: Sequence[Any]) -> list[Tensor]:
         """Takes the tensors of `Arguments`, and gives attention's outputs."""
-        q, k_cache, v_cache, k, v, cos, sin, lengths, chosen_rows, _, block_table, slopes = tensors
+        q, k_cache, v_cache, k, v, cos, sin, chosen_rows, _, block_table, slopes, lengths = tensors
         table = chosen_rows if block_table is None else block_table
         if self.append is not None:
             written = self.append.run(device, (k_cache, v_cache, table, lengths, k, v, cos, sin, q, None))
@@ -86,7 +90,7 @@ def _needs_host(given: Arguments) -> bool:
 
 
 @functools.lru_cache(256)
-def resident_step(forms: Forms, pairing: str, *option_items: tuple[str, Any]) -> Step | None:
+def _prepare(forms: Forms, pairing: str, *option_items: tuple[str, Any]) -> Step | None:
     """None if the host has sums to do."""
     given, options = Arguments(*forms), dict(option_items)
     given.check()
@@ -110,5 +114,25 @@ def resident_step(forms: Forms, pairing: str, *option_items: tuple[str, Any]) ->
         append = OPERATORS["append_kv"].prepare(cache | new, settings)
         options["new_keys"] = given.k.shape[1]
     attend = OPERATORS["attention"].prepare(cache | {"q": q, "slopes": given.slopes, "out": None, "lse": None}, options)
+    room = given.k_cache.shape[1] * (1 if given.block_table is None else given.block_table.shape[1])
+    longest = (room if given.cos is None else min(room, given.cos.shape[0])) - options.get("new_keys", 0)
     # In a dense batch both write every row that they make.
-    return Step(append and append._replace(cleared=()), attend._replace(cleared=()))
+    return Step(append and append._replace(cleared=()), attend._replace(cleared=()), longest)
+
+
+def run_resident(tensors: Sequence[Any], pairing: str, options: Mapping[str, Any]) -> list[Tensor] | None:
+    """Attention's outputs, if the tensors of `Arguments` are resident, and the lengths too or are one that fits."""
+    lengths = tensors[-1]
+    is_number = type(lengths) is int
+    device, forms = resident_forms(tensors[:-1] if is_number else tensors)
+    if device is None or forms[0] is None:
+        return None
+    if not is_number:
+        step = _prepare(forms, pairing, *options.items())
+        return None if step is None else step.run(device, tensors)
+    form = Form("i32", forms[0].shape[:1])
+    step = _prepare((*forms, form), pairing, *options.items())
+    if step is None or not 0 <= lengths <= step.longest:
+        return None
+    uploaded = Tensor._from_bytes(device, form, np.full(form.shape, lengths, np.int32).view(np.uint8))
+    return step.run(device, (*tensors[:-1], uploaded))

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._calls import run
-from .._routes import resident_forms
+from .._calls import OPERATORS, run
 from .._tensor import Tensor
 from .arrays import host_integers, to_host
-from .decoding import Arguments, queries_advance, resident_step
+from .decoding import Arguments, queries_advance, run_resident
 from .flash import Array
 from .options import flash_options
 from .results import flash_lse
@@ -58,13 +57,11 @@ def flash_attn_with_kvcache(
     """
     options = flash_options(softmax_scale, causal, window_size, softcap, None)
     options["with_lse"] = bool(return_softmax_lse)
-    finders = cache_seqlens, cache_batch_idx, cache_leftpad, block_table
-    tensors = (q, k_cache, v_cache, k, v, rotary_cos, rotary_sin, *finders, alibi_slopes)
+    finders = cache_batch_idx, cache_leftpad, block_table
+    tensors = (q, k_cache, v_cache, k, v, rotary_cos, rotary_sin, *finders, alibi_slopes, cache_seqlens)
     pairing = "interleaved" if rotary_interleaved else "halves"
-    device, forms = resident_forms(tensors)
-    if device is not None and (step := resident_step(forms, pairing, *options.items())):
-        out, *lse = step.run(device, tensors)
-        return (out, flash_lse(*lse)) if lse else out
+    if outputs := run_resident(tensors, pairing, options):
+        return (outputs[0], flash_lse(outputs[1])) if return_softmax_lse else outputs[0]
     Arguments(*tensors).check()
 
     def attend() -> dict[str, Any]:
@@ -79,6 +76,8 @@ def flash_attn_with_kvcache(
         cache = {"k": k_cache, "v": v_cache, "page_table": table, "kv_lengths": lengths}
         turned = q
         if k is not None:
+            # A call that is refused must not have changed the caches.
+            OPERATORS["attention"].check(q=q, **cache, **options, slopes=alibi_slopes)
             rotation = {}
             if rotary_cos is not None:
                 rotation = {"cos": rotary_cos, "sin": rotary_sin, "pairing": pairing}

@@ -47,8 +47,11 @@ def flash_options(
         options["window_left"] = min(left, UNBOUNDED)
     if right >= 0 and not causal:
         options["window_right"] = min(right, UNBOUNDED)
-    if softcap > 0:
-        options["soft_cap"] = float(softcap)
+    try:
+        if softcap > 0:
+            options["soft_cap"] = float(softcap)
+    except TypeError:
+        raise TypeError(f"softcap is {softcap!r}, but must be a number: 0 for none") from None
     if alibi_slopes is not None:
         options["slopes"] = alibi_slopes
     return options
