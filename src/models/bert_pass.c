@@ -17,7 +17,7 @@ enum { USUAL_LENGTH = 64 }; // of a text, in tokens
 
 // Where each i32 tensor starts in the input buffer, in elements. The count of tokens is at 0.
 typedef struct input_layout {
-    size_t starts, ids, positions, end;
+    uint64_t starts, ids, positions, end;
 } input_layout;
 
 typedef struct recorder {
@@ -35,7 +35,7 @@ static input_layout layout_of(const wgf_bert_pass *pass) {
     return at;
 }
 
-static wgf_view input_at(const wgf_bert_pass *pass, size_t element) {
+static wgf_view input_at(const wgf_bert_pass *pass, uint64_t element) {
     return wgf_view_at(pass->input, element * sizeof(int32_t));
 }
 
@@ -95,7 +95,7 @@ wgf_status wgf_bert_visit(const wgf_bert *model, const wgf_bert_pass *pass, bool
     return visitor.visit(&all, visitor.user, error);
 }
 
-static wgf_status add_gather(const recorder *to, step which, wgf_buffer *table, size_t ids, wgf_buffer *out) {
+static wgf_status add_gather(const recorder *to, step which, wgf_buffer *table, uint64_t ids, wgf_buffer *out) {
     return wgf_list_add(to->pass->list, to->plans[which],
                         WGF_VIEWS([WGF_GATHER_TABLE] = wgf_whole(table), [WGF_GATHER_IDS] = input_at(to->pass, ids),
                                   [WGF_GATHER_OUT] = wgf_whole(out), [WGF_GATHER_LIVE_ROWS] = input_at(to->pass, 0)));
@@ -148,7 +148,7 @@ static wgf_status add_model(const recorder *to) {
 }
 
 wgf_status wgf_bert_record(const wgf_bert *model, wgf_bert_pass *pass, wgf_plan_log *log, wgf_error *error) {
-    pass->staging = calloc(layout_of(pass).end, sizeof *pass->staging);
+    pass->staging = wgf_allocate(layout_of(pass).end, sizeof *pass->staging);
     if (!pass->staging) return wgf_fail_memory(error);
     recorder to = {.model = model, .pass = pass};
     wgf_planning planning = {model->context, to.plans, log};
@@ -162,7 +162,7 @@ wgf_status wgf_bert_record(const wgf_bert *model, wgf_bert_pass *pass, wgf_plan_
     return status;
 }
 
-static wgf_status write_input(const wgf_bert *model, const wgf_bert_pass *pass, size_t first, size_t count) {
+static wgf_status write_input(const wgf_bert *model, const wgf_bert_pass *pass, uint64_t first, uint64_t count) {
     return wgf_write(model->context, input_at(pass, first), pass->staging + first, count * sizeof *pass->staging);
 }
 

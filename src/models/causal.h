@@ -123,9 +123,9 @@ typedef struct wgf_causal_pass {
     wgf_list *list; // NULL until recorded
     wgf_buffer *input;
     wgf_buffer *residual, *normed, *qkv, *mixed, *wide, *gated, *logits;
-    size_t input_at[WGF_INPUTS + 1]; // in elements
-    wgf_word *staging;               // the host's image of `input`
-    uint64_t bytes;                  // on the device, with the list's own
+    uint64_t input_at[WGF_INPUTS + 1]; // in elements
+    wgf_word *staging;                 // the host's image of `input`
+    uint64_t bytes;                    // on the device, with the list's own
 } wgf_causal_pass;
 
 // A sequence's part in a step.

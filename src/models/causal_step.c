@@ -1,13 +1,14 @@
 // All that differs from one step to the next. It lies in one buffer, so that a step costs one write.
 #include "models/causal.h"
 
+#include "base/array.h"
 #include "base/sizes.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-static size_t input_length(const wgf_causal *model, const wgf_causal_pass *pass, wgf_input input) {
-    if (input == WGF_INPUT_PAGE_TABLE) return (size_t)pass->max_sequences * wgf_pages_for(model->config.context_length);
+static uint64_t input_length(const wgf_causal *model, const wgf_causal_pass *pass, wgf_input input) {
+    if (input == WGF_INPUT_PAGE_TABLE)
+        return (uint64_t)pass->max_sequences * wgf_pages_for(model->config.context_length);
     if (input >= WGF_INPUT_IDS) return pass->max_tokens;
     return input >= WGF_INPUT_STARTS ? pass->max_sequences + 1 : 1;
 }
@@ -16,9 +17,9 @@ wgf_status wgf_causal_make_input(const wgf_causal *model, wgf_causal_pass *pass,
     enum { ALIGNMENT = 4 }; // 16 bytes, for the kernels' widest loads
     for (wgf_input input = 0; input < WGF_INPUTS; input++)
         pass->input_at[input + 1] = pass->input_at[input] + wgf_round_up(input_length(model, pass, input), ALIGNMENT);
-    size_t bytes = pass->input_at[WGF_INPUTS] * sizeof(wgf_word);
-    pass->staging = calloc(1, bytes);
+    pass->staging = wgf_allocate(pass->input_at[WGF_INPUTS], sizeof(wgf_word));
     if (!pass->staging) return wgf_fail_memory(error);
+    uint64_t bytes = pass->input_at[WGF_INPUTS] * sizeof(wgf_word);
     return wgf_relay(model->context, wgf_buffer_create(model->context, bytes, &pass->input), error);
 }
 
@@ -62,7 +63,7 @@ wgf_status wgf_causal_submit(const wgf_causal *model, wgf_causal_pass *pass, con
     staged(pass, WGF_INPUT_RESULT_COUNT)->whole = (int32_t)(pass->kind == WGF_PASS_SCORE ? tokens : count);
 
     wgf_context *context = model->context;
-    size_t words = pass->input_at[WGF_INPUT_PAGE_TABLE] + count * table_row;
+    uint64_t words = pass->input_at[WGF_INPUT_PAGE_TABLE] + count * table_row;
     wgf_status status = wgf_write(context, wgf_whole(pass->input), pass->staging, words * sizeof(wgf_word));
     if (status == WGF_OK && pass->kind == WGF_PASS_DECODE && rows->ids)
         status = wgf_write(context, wgf_whole(model->results), staged(pass, WGF_INPUT_IDS), count * sizeof(wgf_word));
