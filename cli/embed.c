@@ -214,6 +214,9 @@ static wgf_status add_line(job *work, const char *prompt, const wgf_line *line, 
 static wgf_status embed_lines(job *work, wgf_error *error) {
     const request *asked = &work->request;
     const char *prompt = asked->prompt;
+    if (prompt && *prompt && !work->model.pools_prompt)
+        return wgf_fail(error, WGF_UNSUPPORTED,
+                        "there is a --prompt, and the model's include_prompt is false; wgflash pools over all tokens");
     if (!prompt) prompt = wgf_text_string(asked->query ? &work->model.document_prompt : &work->model.default_prompt);
     if (!asked->file && isatty(STDIN_FILENO)) cli_message("type one text a line, and Ctrl-D to end");
     for (;;) {

@@ -11,7 +11,7 @@
 typedef struct reader {
     wgf_sentence_model *model;
     wgf_text pooling; // the Pooling module's subfolder
-    bool has_pooling, pools_prompt, lowercase;
+    bool has_pooling, lowercase;
 } reader;
 
 typedef wgf_status (*configure_fn)(wgf_encoder_config *, const wgf_setting *, size_t, char *, size_t);
@@ -61,7 +61,7 @@ static wgf_status read_config(json_t *json, void *user, wgf_error *error) {
 
 static wgf_status read_pooling(json_t *json, void *user, wgf_error *error) {
     reader *to = user;
-    WGF_TRY(wgf_json_flag(json, "include_prompt", &to->pools_prompt, error));
+    WGF_TRY(wgf_json_flag(json, "include_prompt", &to->model->pools_prompt, error));
     return configure(wgf_encoder_configure_pooling, json, &to->model->config, error);
 }
 
@@ -106,7 +106,7 @@ static wgf_status read_prompts(json_t *json, void *user, wgf_error *error) {
     WGF_TRY(choose_prompt(prompts, &usual, 1, &model->default_prompt, error));
     WGF_TRY(choose_prompt(prompts, query, WGF_COUNT(query), &model->query_prompt, error));
     WGF_TRY(choose_prompt(prompts, document, WGF_COUNT(document), &model->document_prompt, error));
-    if (!to->pools_prompt && model->query_prompt.length + model->document_prompt.length > 0)
+    if (!model->pools_prompt && model->query_prompt.length + model->document_prompt.length > 0)
         return wgf_fail(error, WGF_UNSUPPORTED,
                         "there are prompts, and include_prompt is false; wgflash pools over all tokens");
     return WGF_OK;
@@ -145,9 +145,10 @@ static wgf_status read_folder(reader *to, wgf_error *error) {
 }
 
 wgf_status wgf_sentence_model_open(const char *name, wgf_sentence_model *model, wgf_error *error) {
-    *model = (wgf_sentence_model){.config = {.size = sizeof model->config}, .max_length = UINT32_MAX};
+    *model =
+        (wgf_sentence_model){.config = {.size = sizeof model->config}, .max_length = UINT32_MAX, .pools_prompt = true};
     WGF_TRY(wgf_model_files_open(name, &model->files, error));
-    reader to = {.model = model, .pools_prompt = true};
+    reader to = {.model = model};
     wgf_status status = read_folder(&to, error);
     wgf_text_free(&to.pooling);
     return status;

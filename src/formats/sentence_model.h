@@ -14,6 +14,7 @@ typedef struct wgf_sentence_model {
 
     // What goes before each text; and in a search, before the query and before each document.
     wgf_text default_prompt, query_prompt, document_prompt;
+    bool pools_prompt; // if not, the model can take no prompt: wgflash pools over all tokens
 } wgf_sentence_model;
 
 // Refuses what wgflash cannot run, without fetching any weights. Close `model` even after a failure.

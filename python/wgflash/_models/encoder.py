@@ -78,6 +78,8 @@ class Encoder(Model):
         return {**batch, output: self.encode(batch[column])}
 
     def _choose_prompt(self, prompt: str | None, name: str | None) -> str:
+        if prompt and not self._model.pools_prompt:
+            raise NotImplementedError("there is a prompt, and include_prompt is false; wgflash pools over all tokens")
         if name is None:
             return self._model.default_prompt if prompt is None else check_text(prompt, "prompt")
         if prompt is not None:
