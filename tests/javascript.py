@@ -1,5 +1,6 @@
 """Fixtures that run JavaScript on the built package, in Node and in Chromium. `make js` builds it."""
 
+import functools
 import json
 import os
 import shutil
@@ -60,7 +61,14 @@ def in_page(browser):
     The module may import "wgflash". FOLDER is served at /files/.
     """
 
-    def in_page(module, argument=None, files="", **options):
-        return json.loads(browser(SCRIPTS / "in-page.mjs", module, files, input=json.dumps(argument), **options).stdout)
+    def in_page(module, argument=None, files="", place="page", **options):
+        given = json.dumps(argument)
+        return json.loads(browser(SCRIPTS / "in-page.mjs", place, module, files, input=given, **options).stdout)
 
     return in_page
+
+
+@pytest.fixture(scope="session")
+def in_worker(in_page):
+    """As in_page, in a worker that the page starts."""
+    return functools.partial(in_page, place="worker")

@@ -5,7 +5,10 @@ import re
 import shutil
 
 import pytest
+import safetensors.numpy
 from javascript import ROOT, SCRIPTS
+from tensor_files import read_tensors
+from test_python_operators import smallest_case
 from tiny_bert import TinyBert
 
 OPERATORS = sorted(path.parent.name for path in ROOT.glob("src/ops/*/shapes.c"))
@@ -50,6 +53,39 @@ def test_node_without_a_driver_is_told_so(in_node, tmp_path):
     error = in_node("no-webgpu.mjs", {}, env={"VK_DRIVER_FILES": tmp_path / "none.json"})
     assert error["status"] == "unsupported"
     assert "install a GPU driver" in error["message"]
+
+
+def test_an_old_node_is_told_so(in_node):
+    error = in_node(
+        "no-webgpu.mjs", {}, env={"NODE_OPTIONS": '--import "data:text/javascript,delete process.getBuiltinModule"'}
+    )
+    assert error["status"] == "unsupported"
+    assert re.fullmatch(r"this is Node [\d.]+, but wgflash needs 20 from 20\.16, or 22\.3 and later", error["message"])
+
+
+def test_sizes_beyond_32_bits_are_refused_and_not_wrapped(in_node, tmp_path):
+    sizes = [(3, 4), (2**32 + 3, 1), (2**30 + 3, 4), (2**32 + 3, 8), (2**62 + 3, 4)]
+    given = {"folder": tmp_path, "sizes": [(str(count), size) for count, size in sizes]}
+    assert in_node("allocate.mjs", given) == [True, False, False, False, False]
+
+
+@pytest.mark.full
+@pytest.mark.heavy
+def test_every_operator_gives_what_the_program_gives(in_node, wgflash, tmp_path):
+    """But for the two that an output sizes, which operators.mjs calls."""
+
+    def as_json(path):
+        tensors = read_tensors(path).items()
+        return {key: {"dtype": dtype.lower(), "shape": shape, "data": [*data]} for key, (dtype, shape, data) in tensors}
+
+    calls, wanted = {}, {}
+    for name in sorted({*OPERATORS} - {"append_kv", "gather_backward"}):
+        inputs, options, _ = smallest_case(name)
+        safetensors.numpy.save_file(inputs, tmp_path / "in")
+        words = [f"{key}={json.dumps(value)}".replace('"', "") for key, value in options.items()]
+        wgflash("run", name, "--input", tmp_path / "in", "--output", tmp_path / "out", *words)
+        calls[name], wanted[name] = [as_json(tmp_path / "in"), options], as_json(tmp_path / "out")
+    assert in_node("each-operator.mjs", calls) == wanted
 
 
 @pytest.mark.parametrize("texts", [[], pytest.param(["the cat"], marks=pytest.mark.full)])

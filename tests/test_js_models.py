@@ -27,11 +27,13 @@ RUN = {"layers": 1, "heads": 1, "width": 8, "context": 16, "batch": 2, "lr": 0.0
 
 
 class Place:
-    """Plays scenarios of tests/js/models.mjs in Node or in a page, which finds `folder` on its server."""
+    """Plays scenarios of tests/js/models.mjs in Node; or in a page or its worker, which find `folder` on its server."""
 
     def __init__(self, request, folder):
         self.is_node, self.folder = request.param == "node", folder
-        self.call = request.getfixturevalue("in_node" if self.is_node else "in_page")
+        self.call = request.getfixturevalue(
+            {"node": "in_node", "chromium": "in_page", "worker": "in_worker"}[request.param]
+        )
 
     def path(self, model):
         return str(model.folder) if self.is_node else f"/files/{model.folder.relative_to(self.folder)}"
@@ -40,14 +42,14 @@ class Place:
         return self.call("models.mjs", scenarios, **options, **({} if self.is_node else {"files": self.folder}))
 
 
-@pytest.fixture(params=["node", "chromium"])
+@pytest.fixture(params=["node", "chromium", pytest.param("worker", marks=pytest.mark.full)])
 def place(request, tmp_path):
     return Place(request, tmp_path)
 
 
 only_in_node = pytest.mark.parametrize("place", ["node"], indirect=True)
 slow_in_chromium = pytest.mark.parametrize(
-    "place", ["node", pytest.param("chromium", marks=pytest.mark.full)], indirect=True
+    "place", ["node", *(pytest.param(name, marks=pytest.mark.full) for name in ["chromium", "worker"])], indirect=True
 )
 
 
@@ -194,6 +196,19 @@ def test_trainer(place, wgflash, tmp_path):
     ]
     for cause, refusal in zip(causes, found["refusals"], strict=True):
         assert refusal.startswith("invalid: ") and cause in refusal
+
+
+@only_in_node
+def test_options_of_the_wrong_type_get_a_sentence(place, tmp_path):
+    [refusals] = place.play(["misuse", {"model": tmp_path}])
+    assert refusals == [
+        "invalid: signal is of type AbortController; it must be an AbortSignal, such as controller.signal",
+        "invalid: onProgress is of type Boolean; it must be a function",
+        "invalid: endpoint is of type Number; it must be a string",
+        'invalid: dtype is of type Array; it must be "f16" or "f32"',
+        "invalid: gpu must be what open() gives",
+        "invalid: the model is of type Promise; it must be a Hugging Face name, a URL or a folder",
+    ]
 
 
 # ---- Files

@@ -1,4 +1,4 @@
-// What js/src/models/generator.ts needs beside the functions of models.h. A reply gathers its tokens here and
+// What js/src/models/decoder.ts and reply.ts need beside the functions of models.h. A reply gathers its tokens here and
 // JavaScript fetches them, so that no code of the user's runs inside wgf_poll.
 #include "base/array.h"
 #include "draft.h"

@@ -1,5 +1,5 @@
 // The object that `open` gives.
-import { toBytes } from "./arrays.js";
+import { kindOf, toBytes } from "./arrays.js";
 import type { Given, Operator } from "./call.js";
 import { openDriver, type OpenOptions, probe } from "./device.js";
 import { Engine } from "./engine.js";
@@ -8,6 +8,7 @@ import type { Facts } from "./facts.js";
 import packed from "./generated/main.js";
 import { terminated } from "./memory.js";
 import { Module } from "./module.js";
+import { checkOptionNames, refuseUnknown } from "./names.js";
 import { type OperatorName, type Operators, type OptionsOf, type OutputsOf, runOperator, type TensorsOf } from "./operators.js";
 import { Prepared } from "./prepared.js";
 import { Resource } from "./resource.js";
@@ -66,7 +67,10 @@ export class Context extends WithOperators {
   async tensor(source: HostData | Pick<HostTensor, "dtype" | "shape">): Promise<Tensor> {
     const engine = this.#engine;
     engine.assertUsable();
-    const isBlank = Object(source) === source && "shape" in source && !("data" in source || "buffer" in source);
+    const isObject = kindOf(source) === "Object";
+    if (isObject && "buffer" in source) throw invalid("the tensor is on the GPU already, and operators take it as it is");
+    const isBlank = isObject && "shape" in source && !("data" in source);
+    if (isBlank) refuseUnknown("the tensor", "member", Object.keys(source), ["data", "dtype", "shape"]);
     const host = isBlank ? undefined : describeHost(source as HostData, "the tensor");
     const [tensor, made] = engine.driver.isolate(() => {
       const blank = Tensor.allocate(engine, host ?? (source as HostTensor), "the tensor");
@@ -89,15 +93,23 @@ export class Context extends WithOperators {
     tensors: TensorsOf<Name>,
     options?: OptionsOf<Name>,
   ): Promise<Prepared<OutputsOf<Name, Tensor>>> {
+    return Prepared.create(this.#engine, this.#operator(name), tensors, options ?? {});
+  }
+
+  #operator(name: string): Operator {
     const op = this.#operators.find((other) => other.name === name);
     if (!op) throw invalid(`there is no operator "${name}"`);
-    return Prepared.create(this.#engine, op, tensors, options ?? {});
+    return op;
   }
 
   /** Forces the variant or knobs of an operator from now on. With neither, the planner chooses again. */
-  force(name: OperatorName, { variant, knobs }: { variant?: string; knobs?: Record<string, number> } = {}): void {
+  force(name: OperatorName, choice: { variant?: string; knobs?: Record<string, number> } = {}): void {
+    checkOptionNames("force", choice, ["variant", "knobs"]);
+    const { variant, knobs } = choice;
+    if (typeof (variant ?? "") !== "string") throw invalid("force: variant must be a string");
+    if (kindOf(knobs ?? {}) !== "Object") throw invalid("force: knobs must be an object that gives each by name");
     const settings = knobs && Object.entries(knobs).map(([knob, value]) => `${knob}=${value}`);
-    this.#replan("wgf_context_force", name, variant ?? null, settings?.join() ?? null);
+    this.#replan("wgf_context_force", this.#operator(name).name, variant ?? null, settings?.join() ?? null);
   }
 
   /** Merges tuned rows, as `wgflash tune` writes them. If it throws on a damaged line, the sound rows are in use. */
@@ -114,8 +126,9 @@ export class Context extends WithOperators {
   }
 
   /** Forgets what was added. With `builtIn: false`, the rows shipped for this GPU are ignored too. */
-  resetTuning({ builtIn = true }: { builtIn?: boolean } = {}): void {
-    this.#replan("wgf_context_reset_tuning", builtIn);
+  resetTuning(options: { builtIn?: boolean } = {}): void {
+    checkOptionNames("resetTuning", options, ["builtIn"]);
+    this.#replan("wgf_context_reset_tuning", Boolean(options.builtIn ?? true));
   }
 
   #replan(name: string, ...args: Parameters<Module["run"]>[1][]): void {

@@ -1,8 +1,10 @@
 // Opening a device, or adopting one, and learning what it has.
+import { kindOf } from "./arrays.js";
 import { Driver } from "./driver.js";
 import { failure, invalid, WgflashError } from "./errors.js";
 import { chooseFeatures, type Facts, type Feature, FEATURES, type Fragment, fragmentWords, readLimits } from "./facts.js";
 import type { Module } from "./module.js";
+import { checkOptionNames, refuseUnknown } from "./names.js";
 
 export interface OpenOptions {
   /** A device of your own, which is never destroyed. Without one, a device is opened. */
@@ -24,15 +26,15 @@ export interface OpenOptions {
 const OPTION_NAMES = ["device", "adapter", "powerPreference", "without", "limits", "checks", "bindingLimit"];
 
 function checkOptions(options: OpenOptions): void {
-  const { device, without = [], limits, bindingLimit } = options;
-  const refuseUnknown = (what: string, names: readonly string[], known: readonly string[]): void => {
-    const unknown = names.find((name) => !known.includes(name));
-    if (unknown !== undefined) throw invalid(`open: there is no ${what} "${unknown}"; there are ${known.join(", ")}`);
-  };
-  if ("createBuffer" in options) throw invalid("open: give a device as open({ device })");
-  refuseUnknown("option", Object.keys(options), OPTION_NAMES);
-  refuseUnknown("feature", [without].flat(), FEATURES.map(({ name }) => name));
-  refuseUnknown("choice of limits", [limits ?? "best"], ["best", "default"]);
+  if (Object(options) === options && "createBuffer" in options) throw invalid("open: give a device as open({ device })");
+  checkOptionNames("open", options, OPTION_NAMES);
+  const { device, adapter, powerPreference, without = [], limits, bindingLimit } = options;
+  refuseUnknown("open", "feature", [without].flat(), FEATURES.map(({ name }) => name));
+  refuseUnknown("open", "choice of limits", [limits ?? "best"], ["best", "default"]);
+  refuseUnknown("open", "powerPreference", [powerPreference ?? "low-power"], ["high-performance", "low-power"]);
+  if (adapter !== undefined && typeof adapter !== "string" && typeof adapter?.requestDevice !== "function") {
+    throw invalid(`open: adapter is of type ${kindOf(adapter)}, but must be a GPUAdapter or part of a name`);
+  }
   if (device && typeof device.createBuffer !== "function") throw invalid("open: device must be a GPUDevice");
   if (bindingLimit !== undefined && !(Number.isSafeInteger(bindingLimit) && bindingLimit > 0)) {
     throw invalid(`open: bindingLimit is ${String(bindingLimit)}, but must be a whole number above 0`);
@@ -41,7 +43,18 @@ function checkOptions(options: OpenOptions): void {
 
 // ---- Finding WebGPU
 
-const host = globalThis as { navigator?: { gpu?: GPU }; process?: { versions?: { node?: string } } };
+const host = globalThis as {
+  location?: unknown;
+  navigator?: { gpu?: GPU };
+  process?: { versions?: { node?: string }; getBuiltinModule?: unknown };
+};
+
+/** npm only warns of `engines`. getBuiltinModule is the newest of what the package uses. */
+function refuseOldNode(): void {
+  const version = host.process?.versions?.node;
+  if (!version || host.location || host.process?.getBuiltinModule) return;
+  throw new WgflashError("unsupported", `this is Node ${version}, but wgflash needs 20 from 20.16, or 22.3 and later`);
+}
 
 // The first three give NVIDIA's GPUs f16 and subgroup matrices. The others turn off what a browser cannot.
 const MATRIX_TOGGLES = ["allow_unsafe_apis", "vulkan_enable_f16_on_nvidia", "use_vulkan_memory_model"];
@@ -140,6 +153,7 @@ function learn(device: GPUDevice, info: AdapterInfo, checks: boolean, options: O
 
 /** The driver's facts are complete only after `probe`. */
 export async function openDriver(options: OpenOptions): Promise<Driver> {
+  refuseOldNode();
   checkOptions(options);
   if (options.device) {
     // Before Chrome 132, a device does not know its adapter.

@@ -1,7 +1,9 @@
 // The little of WebGPU that the library needs. Every call runs inside error scopes, so that the handlers of a device's
 // owner see none of our errors.
+import { kindOf } from "./arrays.js";
 import { failure, WgflashError } from "./errors.js";
 import type { Facts } from "./facts.js";
+import { bytesOf } from "./memory.js";
 import { Work } from "./work.js";
 
 /** GPUBufferUsage, which is no global in Node. */
@@ -165,8 +167,11 @@ export class Driver {
   }
 
   write(buffer: GPUBuffer, offset: number, data: ArrayBufferView): void {
+    // Browsers take no resizable buffer, and Node's WebGPU no shared one.
+    const isPlain = kindOf(data.buffer) === "ArrayBuffer" && !(data.buffer as { resizable?: boolean }).resizable;
+    const bytes = isPlain ? data : bytesOf(data).slice();
     this.#scoped(() => {
-      this.device.queue.writeBuffer(buffer, offset, data.buffer, data.byteOffset, data.byteLength);
+      this.device.queue.writeBuffer(buffer, offset, bytes.buffer, bytes.byteOffset, bytes.byteLength);
     });
   }
 

@@ -30,6 +30,9 @@ export class Pool {
   readonly #serials = new WeakMap<GPUBuffer, number>();
   #lastSerial = 0;
   readonly #doubted = new WeakSet<GPUBuffer>();
+  // By serial. Weak, so that a tensor that is dropped undisposed can still be collected.
+  readonly #made = new Map<number, WeakRef<GPUBuffer>>();
+  readonly #collected = new FinalizationRegistry<number>((serial) => this.#made.delete(serial));
 
   constructor(
     private readonly driver: Driver,
@@ -57,9 +60,14 @@ export class Pool {
     // The oldest that fits, so that the same calls get the same buffers whatever the order of their return.
     const [idle] = this.#idle.filter((one) => one.size === size).sort((a, b) => this.serial(a) - this.serial(b));
     this.#idle = this.#idle.filter((other) => other !== idle);
-    const buffer = idle ?? this.driver.createBuffer(size, Usage.storage | Usage.copySrc | Usage.copyDst);
-    this.serial(buffer);
-    return new Storage(buffer, this);
+    return new Storage(idle ?? this.#make(size), this);
+  }
+
+  #make(size: number): GPUBuffer {
+    const buffer = this.driver.createBuffer(size, Usage.storage | Usage.copySrc | Usage.copyDst);
+    this.#made.set(this.serial(buffer), new WeakRef(buffer));
+    this.#collected.register(buffer, this.serial(buffer));
+    return buffer;
   }
 
   /** After a failure: the buffer may be one that the device had no memory for, so it will not be reused. */
@@ -76,12 +84,15 @@ export class Pool {
     while (this.#idle.length > MAX_IDLE || this.idleBytes > MAX_IDLE_BYTES) this.#destroy(this.#idle.shift());
   }
 
+  /** Destroys the buffers in use too, since an adopted device outlives its context. */
   clear(): void {
-    for (const buffer of this.#idle.splice(0)) this.#destroy(buffer);
+    this.#idle = [];
+    for (const made of this.#made.values()) this.#destroy(made.deref());
   }
 
   #destroy(buffer: GPUBuffer | undefined): void {
     if (!buffer) return;
+    this.#made.delete(this.serial(buffer));
     this.onDestroy(buffer);
     buffer.destroy();
   }

@@ -31,7 +31,7 @@ function checkDtype(dtype: unknown, name: string): Dtype {
 
 function checkShape(shape: unknown, name: string): readonly number[] {
   const isSize = (size: unknown) => typeof size === "number" && size === size >>> 0;
-  if (Array.isArray(shape) && shape.every(isSize)) return Object.freeze([...(shape as number[])]);
+  if (Array.isArray(shape) && Array.from(shape).every(isSize)) return Object.freeze([...(shape as number[])]);
   throw invalid(`${name} has shape [${String(shape)}], but needs an array of whole numbers below 2^32`);
 }
 

@@ -103,6 +103,23 @@ const tests = {
     await fails(open({ device: "cuda" }), "invalid", /must be a GPUDevice/);
     await fails(open(gpu.device), "invalid", /open\(\{ device \}\)/);
     await fails(open({ bindingLimit: -1 }), "invalid", /bindingLimit/);
+    await fails(open(null), "invalid", /options are of type Null/);
+    await fails(open("cuda"), "invalid", /options are of type String/);
+    await fails(open({ adapter: 0 }), "invalid", /adapter is of type Number/);
+    await fails(open({ adapter: requestAdapter() }), "invalid", /adapter is of type Promise/);
+    await fails(open({ powerPreference: "fast" }), "invalid", /no powerPreference "fast"/);
+  },
+
+  async "disposing a context frees its tensors on an adopted device"() {
+    const { device, gpu } = await adopt();
+    const tensors = [await gpu.tensor(x), (await gpu.prepare("scale", { x }, { scale: 2 })).outputs.out];
+    const buffers = tensors.map(({ buffer }) => buffer);
+    gpu.dispose();
+    for (const buffer of buffers) {
+      device.pushErrorScope("validation");
+      device.queue.writeBuffer(buffer, 0, x);
+      equal(/destroyed/.test((await device.popErrorScope())?.message), true);
+    }
   },
 
   async "use after disposal is an error"() {

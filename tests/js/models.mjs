@@ -44,6 +44,27 @@ const scenarios = {
     return results;
   },
 
+  /** The embedding of a text by each model, or the refusal. */
+  async embedEach({ gpu, text, models }) {
+    const results = [];
+    for (const [model, options] of models) {
+      const embedding = Encoder.load(model, { gpu, dtype: "f32" }).then((encoder) =>
+        encoder.encode(text, options).finally(() => encoder.dispose()),
+      );
+      results.push(await embedding.then(Array.from, () => outcome(embedding)));
+    }
+    return results;
+  },
+
+  async misuse({ gpu, model }) {
+    const circle = [];
+    circle.push({ circle });
+    const tensor = await gpu.tensor(Float32Array.of(0));
+    const wrong = [{ signal: new AbortController() }, { onProgress: true }, { endpoint: 1 }, { dtype: circle }, { gpu: tensor }];
+    const loads = [...wrong.map((options) => Encoder.load(model, { gpu, ...options })), Encoder.load(Promise.resolve(model))];
+    return Promise.all(loads.map(outcome));
+  },
+
   async loseWhileLoading({ model, file }) {
     const gpu = await open();
     const onProgress = (report) => report.file === file && gpu.device.destroy();

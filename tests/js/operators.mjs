@@ -57,6 +57,24 @@ const tests = {
     equal((await gpu.scale({ x: Float32Array.of(9, 1, 2, 9).subarray(1, 3) }, { scale: 2 })).out.data, [2, 4]);
   },
 
+  async "an array may change or move once the call is made"(gpu) {
+    const [moved, starts] = [Float32Array.of(1, 2), Int32Array.of(1, 0)];
+    const calls = [gpu.scale({ x: moved }, { scale: 2 }), gpu.gather({ table: { data: moved, shape: [2, 1] }, ids: starts })];
+    globalThis.structuredClone(moved, { transfer: [moved.buffer] });
+    starts.fill(1);
+    equal((await Promise.all(calls)).map(({ out }) => [...out.data]), [[2, 4], [2, 1]]);
+  },
+
+  async "an array may lie in any kind of buffer"(gpu) {
+    const { SharedArrayBuffer = ArrayBuffer } = globalThis;
+    const buffers = [new SharedArrayBuffer(16), new ArrayBuffer(16, { maxByteLength: 64 }), new WebAssembly.Memory({ initial: 1 }).buffer];
+    for (const buffer of buffers) {
+      const x = new Float32Array(buffer, 4, 2).fill(3);
+      await gpu.scale({ x, out: x }, { scale: 2 });
+      equal(new Float32Array(buffer, 0, 4), [0, 6, 6, 0]);
+    }
+  },
+
   async "an empty tensor gives an empty result"(gpu) {
     const { out } = await gpu.scale({ x: { data: new Float32Array(), shape: [0, 3] } }, { scale: 2 });
     equal([out.shape, out.data.length], [[0, 3], 0]);
@@ -74,6 +92,20 @@ const tests = {
     await gpu.bias_backward({ d_out, d_bias }, { accumulate: true });
     equal(d_bias, [14, 26]);
     equal((await gpu.bias_backward({ d_out }, { accumulate: true })).d_bias.data, [4, 6]);
+  },
+
+  async "an output may size the problem, and the rest of it is kept"(gpu) {
+    const cache = () => ({ data: new Float32Array(32).fill(7), shape: [1, 4, 1, 8] });
+    const [k, v, new_k, new_v] = [cache(), cache(), values([1, 2, 1, 8], 1), values([1, 2, 1, 8], 2)];
+    await gpu.append_kv({ new_k, new_v, kv_lengths: Int32Array.of(3), k, v });
+    const sevens = Array(8).fill(7);
+    equal(k.data, [...sevens, ...new_k.data, ...sevens]);
+    equal(v.data, [...sevens, ...new_v.data, ...sevens]);
+
+    const d_table = { data: Float32Array.of(10, 20, 30), shape: [3, 1] };
+    const d_out = { data: Float32Array.of(1, 2, 4), shape: [3, 1] };
+    await gpu.gather_backward({ d_out, ids: Int32Array.of(2, 0, 2), d_table }, { accumulate: true });
+    equal(d_table.data, [12, 20, 35]);
   },
 
   async "results stay on the GPU if an input is there"(gpu) {
@@ -119,6 +151,17 @@ const tests = {
     equal([plans, lists <= 128, bindGroups <= 128, buffers <= 128], [256, true, true, true]);
   },
 
+  async "the module's memory levels off, through calls that succeed and calls that fail"(gpu) {
+    const round = async () => {
+      const x = values([2, 2]);
+      await Promise.allSettled(range(100).flatMap((i) => [gpu.scale({ x }, { scale: i + 2 }), gpu.matmul({ a: x })]));
+      gpu.resetTuning();
+      return gpu.module.memory.view(0).byteLength;
+    };
+    const first = await round();
+    for (let i = 0; i < 3; i++) equal(await round(), first);
+  },
+
   async "bad arguments get a sentence"(gpu) {
     const x = values([2, 2]);
     const q = values([4, 1, 8]);
@@ -142,6 +185,15 @@ const tests = {
       [gpu.prepare("nothing", { x }), /no operator "nothing"/],
       [gpu.prepare("scale", { x, out: x }, { scale: 2 }), /out is on the host/],
       [gpu.tensor(null), /of type Null/],
+      [gpu.tensor({ dtype: "f32", shape: new Array(2) }), /whole numbers/],
+      [gpu.tensor({ values: x.data, dtype: "f32", shape: [4] }), /no member "values"/],
+      [async () => gpu.tensor(await gpu.tensor(x)), /on the GPU already/],
+      [() => gpu.force("matmul", "tiled"), /options are of type String, but must be \{ variant, knobs \}/],
+      [() => gpu.force("matmul", { varient: "tiled" }), /no option "varient"/],
+      [() => gpu.force("matmul", { variant: 1 }), /variant must be a string/],
+      [() => gpu.force("matmul", { knobs: "a=1" }), /knobs must be an object/],
+      [() => gpu.force(), /no operator "undefined"/],
+      [() => gpu.resetTuning(false), /must be \{ builtIn \}/],
     ];
     await Promise.all(refusals.map(([call, pattern]) => fails(call, "invalid", pattern)));
     await fails(gpu.tensor({ dtype: "f32", shape: [2 ** 30, 1024] }), "unsupported", /maxBufferSize/);

@@ -44,7 +44,7 @@ export class Chat {
     return new Chat(source.replace(/\r\n?/g, "\n"), specialTokensIn(config)); // as jinja2 reads line ends
   }
 
-  /** A special token that a message spells stays text, so that it cannot end the message's turn. */
+  /** A special token that a message spells stays text, so that it cannot end the message's turn. @internal */
   async encode(given: readonly Message[], tokenizer: Tokenizer, limit: number): Promise<number[]> {
     if (given.length === 0) throw invalid("a chat needs at least one message");
     const messages = Array.from(given, (message, index) => {

@@ -4,7 +4,7 @@ import { blame, invalid } from "./failures.js";
 import type { ModelFiles } from "./files.js";
 import { asObject, isCount, type JsonObject, refuse } from "./json.js";
 import { type Host, load, LOAD_OPTIONS, type LoadOptions, Model } from "./model.js";
-import { checkNames, choose, dtypeNumber, whole } from "./options.js";
+import { checkOptions, choose, dtypeNumber, whole } from "./options.js";
 import { complete, type GenerateOptions, readSampling, type Reply, Transcript } from "./reply.js";
 import type { Tokenizer } from "./tokenizer.js";
 
@@ -73,7 +73,7 @@ export class Decoder extends Model {
 
   /** @param model a Hugging Face name, the URL of a folder, or in Node a folder */
   static async load(model: string | URL, options: DecoderOptions = {}): Promise<Decoder> {
-    checkNames(options, [...LOAD_OPTIONS, "weights", "contextLength"]);
+    checkOptions(options, [...LOAD_OPTIONS, "weights", "contextLength"]);
     const dtype = dtypeNumber(options.dtype);
     const bits = choose("weights", options.weights, { q8_0: 8, q4_0: 4 });
     return load(model, options, async (host, files, draft) => {

@@ -1,7 +1,7 @@
 import { invalid, unsupported } from "./failures.js";
 import { asText, refuse } from "./json.js";
 import { type Host, load, LOAD_OPTIONS, type LoadOptions, Model } from "./model.js";
-import { checkNames, dtypeNumber } from "./options.js";
+import { checkOptions, dtypeNumber } from "./options.js";
 import { readSentenceModel, type SentenceModel, UNPOOLED_PROMPT } from "./sentence-model.js";
 
 export interface EncodeOptions {
@@ -41,7 +41,7 @@ export class Encoder extends Model {
 
   /** @param model a Hugging Face name, the URL of a folder, or in Node a folder */
   static async load(model: string | URL, options: LoadOptions = {}): Promise<Encoder> {
-    checkNames(options, LOAD_OPTIONS);
+    checkOptions(options, LOAD_OPTIONS);
     const dtype = dtypeNumber(options.dtype);
     return load(model, options, async (host, files, draft) => {
       const read = await readSentenceModel(files, draft);
@@ -84,7 +84,7 @@ export class Encoder extends Model {
   }
 
   #choosePrompt(options: EncodeOptions): string {
-    checkNames(options, ["prompt", "promptName", "signal"]);
+    checkOptions(options, ["prompt", "promptName", "signal"]);
     const { prompt, promptName } = options;
     const { prompts, defaultPrompt, poolsPrompt } = this.#model;
     if (prompt !== undefined && promptName !== undefined) throw invalid("prompt and promptName exclude each other");

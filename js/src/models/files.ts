@@ -36,10 +36,12 @@ export interface FetchOptions {
 async function openSource(model: string, { endpoint, token, signal }: FetchOptions): Promise<Source> {
   if (/^https?:/i.test(model)) return openWebFolder(new URL(model), signal);
   if (!("location" in globalThis)) return openInNode(model, { ...(endpoint ? { endpoint } : {}), token }, signal);
-  if (/^(\.{0,2}\/|[a-z-]+:)/i.test(model)) return openWebFolder(new URL(model, location.href), signal);
+  // An inline worker has no folder, and in a sandbox no origin either.
+  const base = location.protocol === "blob:" && location.origin !== "null" ? location.origin : location.href;
+  if (/^(\.{0,2}\/|[a-z-]+:)/i.test(model)) return openWebFolder(new URL(model, base), signal);
   if (!isHubName(model))
     throw invalid('this is neither a URL, a path such as "./model", nor a name such as OWNER/NAME');
-  const address = new URL(endpoint ?? PUBLIC_HUB, location.href).href.replace(/\/+$/, "");
+  const address = new URL(endpoint ?? PUBLIC_HUB, base).href.replace(/\/+$/, "");
   return openWebHub({ endpoint: address, token }, model, signal);
 }
 
@@ -61,6 +63,13 @@ function listShards(index: unknown): string[] {
   return [...new Set(files)];
 }
 
+/** "./a//b" is "a/b", as a file system has it. The refusals are those of `wgf_is_inner_path`. */
+function plainPath(path: string): string {
+  const parts = path.split("/").filter((part) => part !== "" && part !== ".");
+  if (parts.length > 0 && !parts.includes("..") && !/^\/|[\\:\p{Cc}]/u.test(path)) return parts.join("/");
+  throw invalid(`the file "${path.slice(0, 200)}" is not a plain path within the model's folder`);
+}
+
 export class ModelFiles {
   private constructor(
     private readonly source: Source,
@@ -73,8 +82,7 @@ export class ModelFiles {
   }
 
   within(folder: string): ModelFiles {
-    const isHere = folder === "" || folder === ".";
-    return isHere ? this : new ModelFiles(this.source, this.options, `${this.prefix}${folder}/`);
+    return folder === "" ? this : new ModelFiles(this.source, this.options, `${this.prefix}${folder}/`);
   }
 
   /** Gives what `use` makes of a JSON file. Whatever it throws gets the file's name. */
@@ -91,6 +99,7 @@ export class ModelFiles {
     return this.read(file, readText, true);
   }
 
+  /** Left out of the declarations, since the library's own fail under `nodenext`. @internal */
   async tokenizer(vocabSize: number, lowers?: boolean): Promise<Tokenizer> {
     const library = await loadTokenizers();
     return this.json("tokenizer.json", (json) => new Tokenizer(library, asObject(json), vocabSize, lowers));
@@ -100,7 +109,7 @@ export class ModelFiles {
   async weights(place: Place): Promise<void> {
     const [single, index] = ["model.safetensors", "model.safetensors.index.json"];
     const read = (file: string) => this.read(file, ({ chunks }) => readSafetensors(chunks, place), false);
-    const holds = (file: string) => this.source.holds(this.prefix + file);
+    const holds = (file: string) => this.source.holds(plainPath(this.prefix + file));
     const isIndexAtHand = !(await holds(single)) && (await holds(index));
     if (!isIndexAtHand && (await read(single))) return;
     const shards = await this.readJson(index, listShards, false);
@@ -123,9 +132,7 @@ export class ModelFiles {
   }
 
   private async read<T>(file: string, reader: Reader<T>, optional: boolean): Promise<T | undefined> {
-    const path = this.prefix + file;
-    if (/(^|\/)\.{0,2}(\/|$)|[\\\0]/.test(path))
-      throw invalid(`the file "${path.slice(0, 200)}" is not a plain path within the model's folder`);
+    const path = plainPath(this.prefix + file);
     const watched: Reader<T> = (incoming) => reader({ ...incoming, chunks: this.watch(path, incoming) });
     try {
       return await this.source.read(path, watched, optional);

@@ -1,4 +1,5 @@
 // A model's JSON files. Their members are checked as they are read, and a refusal names the member.
+import { kindOf } from "../arrays.js";
 import { invalid } from "./failures.js";
 
 export type JsonObject = Readonly<Record<string, unknown>>;
@@ -11,9 +12,20 @@ export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
+/** A caller's value may be one that JSON shows as {}, such as a promise, or cannot show at all. */
+function show(value: unknown): string {
+  if (value === undefined) return "missing";
+  if (typeof value === "number") return String(value);
+  try {
+    if (/^(Object|Array|String|Boolean|Null)$/.test(kindOf(value))) return JSON.stringify(value).slice(0, 100);
+  } catch {
+    // It holds itself, or a bigint.
+  }
+  return `of type ${kindOf(value)}`;
+}
+
 export function refuse(name: string, value: unknown, wanted: string): never {
-  const shown = typeof value === "number" || typeof value === "bigint" ? String(value) : JSON.stringify(value);
-  throw invalid(`${name} is ${value === undefined ? "missing" : `${shown}`.slice(0, 100)}; it must be ${wanted}`);
+  throw invalid(`${name} is ${show(value)}; it must be ${wanted}`);
 }
 
 export function asObject(value: unknown, name = "the whole"): JsonObject {

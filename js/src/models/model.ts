@@ -1,6 +1,6 @@
 // What the three models share: a GPU that may be their own, calls that wait their turn, and disposal.
 import { WgflashError } from "../errors.js";
-import { type Context, open } from "../context.js";
+import { Context, open } from "../context.js";
 import type { Module } from "../module.js";
 import { Resource } from "../resource.js";
 import { Draft } from "./draft.js";
@@ -27,7 +27,7 @@ export interface Host {
 }
 
 export async function makeOnGpu<T>({ gpu: given }: GpuOption, make: (host: Host) => Promise<T>): Promise<T> {
-  if (given !== undefined && !((given as unknown) instanceof Resource)) throw invalid("gpu must be what open() gives");
+  if (given !== undefined && !((given as unknown) instanceof Context)) throw invalid("gpu must be what open() gives");
   const gpu = given ?? (await open());
   try {
     gpu.assertUsable();

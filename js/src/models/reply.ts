@@ -1,8 +1,7 @@
 // A request to a `wgf_decoder`, from its options to its text: see js/native/decoder.c.
 import type { Module } from "../module.js";
 import { allocated } from "./draft.js";
-import { refuse } from "./json.js";
-import { checkNames, MOST_COUNT, MOST_SEED, real, whole } from "./options.js";
+import { checkOptions, MOST_COUNT, MOST_SEED, real, whole } from "./options.js";
 
 export interface GenerateOptions {
   /** The most tokens in the reply. The default is 256. */
@@ -44,10 +43,9 @@ export interface Sampling {
 
 /** With the defaults of `wgflash generate`. */
 export function readSampling(options: GenerateOptions): Sampling {
-  checkNames(options, ["maxTokens", "temperature", "topK", "topP", "seed", "onText", "signal"]);
-  const { maxTokens = 256, topK, topP, seed = Math.floor(Math.random() * MOST_SEED), onText } = options;
+  checkOptions(options, ["maxTokens", "temperature", "topK", "topP", "seed", "onText", "signal"]);
+  const { maxTokens = 256, topK, topP, seed = Math.floor(Math.random() * MOST_SEED) } = options;
   const { temperature = topK === undefined && topP === undefined ? 0 : 1 } = options;
-  if (onText !== undefined && typeof onText !== "function") refuse("onText", onText, "a function");
   return {
     maxTokens: whole("maxTokens", maxTokens, 1, MOST_COUNT),
     temperature: real("temperature", temperature, 0, 1000),

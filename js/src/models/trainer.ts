@@ -2,7 +2,7 @@ import { Draft } from "./draft.js";
 import { blame } from "./failures.js";
 import { asText, decodeText, refuse } from "./json.js";
 import { type GpuOption, type Host, makeOnGpu, Model } from "./model.js";
-import { checkNames, dtypeNumber, type ModelDtype } from "./options.js";
+import { checkOptions, dtypeNumber, type ModelDtype } from "./options.js";
 import { complete, type GenerateOptions, readSampling, type Reply, Transcript } from "./reply.js";
 import { readState, Run, SETTING_NAMES } from "./run.js";
 
@@ -71,7 +71,7 @@ export class Trainer extends Model {
 
   /** Resolves once the shaders are compiled. */
   static async create(text: string | Uint8Array | ArrayBuffer, options: TrainerOptions = {}): Promise<Trainer> {
-    checkNames(options, ["gpu", "state", ...SETTING_NAMES]);
+    checkOptions(options, ["gpu", "state", ...SETTING_NAMES]);
     const settings = { ...options, dtype: dtypeNumber(options.dtype) || undefined };
     const state = options.state === undefined ? undefined : asBytes(options.state, "state", "what save() gave");
     const bytes = bytesOfText(text);
