@@ -71,6 +71,9 @@ def test_case_files(in_page):
     good, wrong = stated("good", ["-Infinity", 3], [0, 1]), stated('<b>"wrong"\n</b>', [0, 0], [0.5, 0.25])
     text = "\ufeff" + json.dumps({"wgflash": {"op": "softmax"}, "cases": [good, wrong]}, indent=1).replace("\n", "\r\n")
     refused = {
+        'there is no option "allvariants"': on("check", good, allvariants=True),
+        "filter is of type String": on("bench", good, filter="good"),
+        "budget must be a number": on("tune", good, budget="2"),
         "the case file is not JSON": {"engine": "check", "file": "{"},
         "cases is missing, but must be a list": {"engine": "check", "file": "null"},
         "nested more than 64 deep": {"engine": "check", "file": "[" * 1000 + "]" * 1000},

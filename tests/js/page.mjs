@@ -190,6 +190,7 @@ const scenarios = {
     if (given.steps) assert.ok(last < given.below, `it ends at ${last}`);
     await look(page, "training");
     await field(page, "training", "Text to learn from").fill("ab");
+    await field(page, "training", "Steps").fill("1"); // the least, whose schedule must not be what is refused
     assert.match(await run(page, "training"), /shorter than one context/);
   },
 

@@ -1,6 +1,6 @@
 // What check, bench and tune share. Each run has an instance of the lab's module to itself, on the caller's driver.
-import type { Context } from "../context.js";
-import { WgflashError } from "../errors.js";
+import { Context } from "../context.js";
+import { invalid, WgflashError } from "../errors.js";
 import packed from "../generated/lab.js";
 import { Module } from "../module.js";
 import type { Selection } from "./cases.js";
@@ -9,6 +9,8 @@ export interface RunOptions extends Selection {
   /** Ends the run, which then throws the signal's reason. */
   signal?: AbortSignal;
 }
+
+export const RUN_OPTIONS = ["file", "op", "filter", "signal"];
 
 export interface Result {
   readonly name: string;
@@ -20,6 +22,7 @@ export interface Result {
 
 /** Its plans follow the rows that `gpu` has now. Closing it frees all that the run held. */
 export async function loadLab(gpu: Context): Promise<Module> {
+  if (!((gpu as unknown) instanceof Context)) throw invalid("the first argument must be what open() gives");
   gpu.assertUsable();
   const module = await Module.load(gpu.module.driver, packed);
   const rows = new TextEncoder().encode(gpu.tuning);

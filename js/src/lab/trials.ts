@@ -1,9 +1,10 @@
 // Checking cases, and timing them.
 import type { Context } from "../context.js";
+import { checkOptions } from "../models/options.js";
 import type { Module } from "../module.js";
 import { type Kind, selectCases } from "./cases.js";
 import { measureGrain } from "./clock.js";
-import { allocated, loadLab, type Result, type RunOptions } from "./run.js";
+import { allocated, loadLab, type Result, RUN_OPTIONS, type RunOptions } from "./run.js";
 
 export interface TrialOptions extends RunOptions {
   /** Gives a result for every variant, and not just for the planner's choice. */
@@ -42,7 +43,7 @@ async function* runCases(module: Module, kind: Kind, options: TrialOptions): Asy
     prepared.reduce((bytes, trial) => bytes + module.callReal("web_trial_bytes", trial), 0) < MAX_PREPARED_BYTES;
   for (;;) {
     for (let index; hasRoom() && (index = waiting.shift()) !== undefined;) {
-      const allVariants = options.allVariants ?? false;
+      const allVariants = Boolean(options.allVariants);
       prepared.push(allocated(module.call("web_trial_create", module.context, index, PURPOSES[kind], allVariants)));
     }
     const trial = prepared.shift();
@@ -55,6 +56,7 @@ async function* runCases(module: Module, kind: Kind, options: TrialOptions): Asy
 }
 
 async function* runTrials(gpu: Context, kind: Kind, options: TrialOptions): AsyncGenerator<Timed> {
+  checkOptions(options, [...RUN_OPTIONS, "allVariants"]);
   const { signal } = options;
   const module = await loadLab(gpu);
   const close = (): void => {

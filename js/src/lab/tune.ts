@@ -1,10 +1,11 @@
 // Finding the fastest variants and knobs for a device.
 import type { Context } from "../context.js";
 import { invalid, WgflashError } from "../errors.js";
+import { checkOptions } from "../models/options.js";
 import type { Module } from "../module.js";
 import { type Case, selectCases } from "./cases.js";
 import { measureGrain } from "./clock.js";
-import { allocated, loadLab, type Result, type RunOptions } from "./run.js";
+import { allocated, loadLab, type Result, RUN_OPTIONS, type RunOptions } from "./run.js";
 
 export interface TuneOptions extends RunOptions {
   /** Seconds, for all cases together. The default is 60. */
@@ -32,6 +33,7 @@ const MAX_GRAIN = 0.01;
 
 async function createTuner(module: Module, options: TuneOptions): Promise<number> {
   const { budget = 60, file, filter } = options;
+  if (typeof budget !== "number") throw invalid("budget must be a number of seconds");
   if (!(budget >= 0.1)) throw invalid(`budget is ${String(budget)}, but must be at least 0.1 seconds`);
   const cases = [...selectCases(module, "bench", options)];
   // As in `wgflash tune`, an operator stands for its cases of one preset, if it has any.
@@ -60,6 +62,7 @@ async function waitForWork(module: Module): Promise<void> {
  * under way still get short finals, and so keep what they have found.
  */
 export async function* tune(gpu: Context, options: TuneOptions = {}): AsyncGenerator<Tuned> {
+  checkOptions(options, [...RUN_OPTIONS, "budget", "onProgress"]);
   const { signal, onProgress } = options;
   const module = await loadLab(gpu);
   try {

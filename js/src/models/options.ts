@@ -13,6 +13,8 @@ const KINDS: Readonly<Record<string, readonly [kind: string, wanted: string]>> =
   signal: ["AbortSignal", "an AbortSignal, such as controller.signal"],
   onProgress: ["Function", "a function"],
   onText: ["Function", "a function"],
+  filter: ["Function", "a function"],
+  op: ["String", "a string"],
   endpoint: ["String", "a string"],
   token: ["String", "a string"],
 };

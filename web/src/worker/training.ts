@@ -21,7 +21,7 @@ async function unlessStopped(creating: Promise<Trainer>, signal: AbortSignal): P
 
 /** Gives the model's number of parameters. */
 export const train: Task<Request, Event, number> = async ({ text, steps, options }, report, signal) => {
-  const schedule = { warmup: Math.ceil(steps / 20), decaySteps: steps };
+  const schedule = { warmup: Math.floor(steps / 20), decaySteps: steps };
   const trainer = await unlessStopped(Trainer.create(text, { ...options, ...schedule, gpu: await opening }), signal);
   try {
     const sampledSteps = SAMPLED_AT.map((fraction) => Math.ceil(fraction * steps));
