@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import string
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 from byte_level import bpe_json
 from test_generate import END, IM_END, IM_START, PROMPTS, SMOLLM2, TEMPLATE, greedy, ids_of, make, make_it_recite, write
 from tiny_run import TEXT, TINY
-from wgflash import Decoder
+from wgflash import Decoder, Device
 
 
 @pytest.fixture
@@ -84,6 +85,17 @@ def test_leaving_a_stream_cancels_it(model):
         next(unfinished)
     with pytest.raises(RuntimeError, match="the Decoder is closed"):
         list(unfinished)
+
+
+def test_a_stream_yields_before_its_reply_has_ended(model, runtime):
+    """wgpu-native reports a step's end from within the next one's submission."""
+    make_it_recite(model, string.ascii_letters)
+    with Device(runtime=runtime) as device:
+        decoder = load(model, device=device)
+        stream = decoder.stream("a", max_tokens=None)
+        before = device.stats["passes"]
+        assert next(stream) == "b"
+        assert device.stats["passes"] - before < 15
 
 
 def test_an_interrupt_leaves_it_usable(model, run):

@@ -14,6 +14,7 @@ typedef struct wgf_task {
     wgf_status (*advance)(struct wgf_task *task, wgf_error *error);
     void *subject;    // what `advance` works on
     wgf_event *event; // released with the task; may be NULL
+    bool is_fresh;    // a callback of the latest poll started it
     uint64_t skip, bytes;
     wgf_callback callback;
     void *user;

@@ -12,6 +12,7 @@ wgf_status wgf_context_start(wgf_context *context, wgf_task task) {
         wgf_event_release(task.event);
         return wgf_fail_memory(&context->error);
     }
+    task.is_fresh = context->polling;
     **end = task;
     return WGF_OK;
 }
@@ -39,6 +40,8 @@ void wgf_context_cancel(wgf_context *context, const void *subject) {
 // Ends the oldest task that is due, and says whether there was one. Its callback may change the queue in any way.
 static bool end_a_task(wgf_context *context) {
     for (wgf_task **link = &context->tasks; *link; link = &(*link)->next) {
+        // A runtime may end one step's read while the next is submitted, so one poll could run a whole reply.
+        if ((*link)->is_fresh && (*link)->event) continue;
         wgf_error error = {0};
         wgf_status status = (*link)->advance(*link, &error);
         if (status == WGF_PENDING) continue;
@@ -57,6 +60,8 @@ static wgf_status poll_once(wgf_context *context, bool *progressed) {
     if (context->polling)
         return wgf_fail(&context->error, WGF_INVALID, "wgf_poll or wgf_wait was called in a callback");
     bool busy = wgf_driver_poll(context->driver);
+    for (wgf_task *task = context->tasks; task; task = task->next)
+        task->is_fresh = false;
     context->polling = true;
     while (end_a_task(context))
         *progressed = true;
