@@ -104,6 +104,9 @@ def test_bad_arguments(model):
     encoder = Encoder(model.folder)
     with pytest.raises(TypeError, match="text 1 is NoneType, but must be str"):
         encoder.encode(["a", None])
+    for wrong in ({"text": ["a"]}, None):
+        with pytest.raises(TypeError, match="but must be a string or a list of them"):
+            encoder.encode(wrong)
     with pytest.raises(ValueError, match="text 0 is not valid Unicode"):
         encoder.encode("\ud800")
 

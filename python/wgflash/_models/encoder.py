@@ -67,6 +67,8 @@ class Encoder(Model):
         """
         if isinstance(texts, str | bytes):
             return self.encode([texts], prompt=prompt, prompt_name=prompt_name).reshape(-1)
+        if isinstance(texts, Mapping) or not isinstance(texts, Iterable):  # a mapping would give its keys
+            raise TypeError(f"texts is {type(texts).__name__}, but must be a string or a list of them")
         prompt = self._choose_prompt(prompt, prompt_name)
         prompted = (prompt + check_text(text, f"text {number}") for number, text in enumerate(texts))
         return np.concatenate([np.empty((0, self.width), np.float32), *map(self._embed, self._runs(prompted))])
