@@ -41,6 +41,8 @@ def cases() -> dict[str, tuple[Step, Tensor]]:
         "matmul with a bias": (lambda _: wgflash.matmul(x, weights, bias, activation="gelu"), x),
         "rms_norm, two outputs": (lambda last: wgflash.rms_norm(last, residual=x, with_sum=True).out, x),
         "attention, strided views": (lambda _: wgflash.attention(*views, mask="causal"), q),
+        "flash_attn_func": (lambda _: wgflash.flash_attn_func(*views, causal=True), q),
+        "scaled_dot_product_attention": (lambda _: wgflash.scaled_dot_product_attention(pages, pages, pages), q),
         "paged attention, in a chain": (
             lambda last: wgflash.attention(last, pages, pages, page_table=table, kv_lengths=lengths),
             q,
