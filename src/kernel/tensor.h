@@ -9,6 +9,9 @@
 // Shaders move a tensor's last axis in runs of this many elements.
 enum { WGF_MAX_RANK = 4, WGF_RUN = 8 };
 
+// The most products that the option f16_runs lets a kernel sum in f16.
+enum { WGF_F16_RUN = 32 };
+
 // Indexed by wgf_dtype, with "" for 0, and ended by NULL.
 extern const char *const wgf_dtype_names[];
 

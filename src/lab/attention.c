@@ -120,12 +120,16 @@ lab_estimate lab_score(const lab_query *q, uint64_t j, lab_estimate *capped) {
     double key[LAB_MOST_CHANNELS] = {0}, sum_error = lab_sum_error(desc->head_dim);
     load(q, K, key_place(q, j), key);
     lab_estimate x = {0};
+    double magnitude = 0;
     for (uint32_t d = 0; d < desc->head_dim; d++) {
         double own = q->channels[d];
         x.value += desc->scale * own * key[d];
+        magnitude += fabs(own * key[d]);
         x.error += fabsf(desc->scale) * (fabs(own * key[d]) * sum_error + lab_operand_error(q, Q, own) * fabs(key[d]) +
                                          lab_operand_error(q, K, key[d]) * fabs(own));
     }
+    if (wgf_attention_allows_f16_runs(desc) && desc->base.op == WGF_OP_ATTENTION)
+        x.error += fabsf(desc->scale) * lab_f16_runs_error(magnitude, desc->head_dim);
     if (desc->soft_cap > 0) {
         // The cap is steepest at the end of the error's range that is nearer to 0.
         x.error /= pow(cosh(fmax(fabs(x.value) - x.error, 0) / desc->soft_cap), 2);

@@ -78,4 +78,10 @@ static inline double lab_sum_error(uint64_t count) {
     return (2 + sqrt((double)count)) * LAB_F32_ERROR;
 }
 
+// What the option f16_runs adds to a sum of `count` terms whose magnitudes add up to `magnitude`: the same estimate
+// for one run, and the spacing of f16's smallest values.
+static inline double lab_f16_runs_error(double magnitude, uint64_t count) {
+    return magnitude * (2 + sqrt(WGF_F16_RUN)) * LAB_F16_ERROR + (double)count * 0x1p-25;
+}
+
 #endif

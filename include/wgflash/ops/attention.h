@@ -132,6 +132,11 @@ typedef struct wgf_attention_desc {
     // For attention_backward.h. The forward pass ignores them, so one desc can serve both.
     uint32_t with_d_bias, with_d_sinks;
     uint64_t d_out_strides[4], d_q_strides[4], d_k_strides[4], d_v_strides[4], d_bias_strides[4], d_sinks_strides[1];
+
+    // 1: where there are no matrix units, up to 32 products at a time may be summed in f16, for more speed and less
+    // precision and range. Only for the forward pass, on plain f16 Q, K and V.
+    uint32_t f16_runs;
+    uint32_t reserved; // 0
 } wgf_attention_desc;
 
 #define WGF_ATTENTION(...)                                                                                             \

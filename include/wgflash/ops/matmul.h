@@ -69,7 +69,9 @@ typedef struct wgf_matmul_desc {
     uint64_t gain_strides[1], gate_strides[3];
     uint32_t with_sum, with_saved_sum; // one at most
     uint32_t bias_dtype;               // 0: dtype
-    uint32_t reserved;                 // 0
+    // 1: where there are no matrix units, up to 32 products at a time may be summed in f16, for more speed and less
+    // precision and range. Only for plain f16 A and B.
+    uint32_t f16_runs;
 } wgf_matmul_desc;
 
 #define WGF_MATMUL(...) (&(wgf_matmul_desc){.base = {sizeof(wgf_matmul_desc), WGF_OP_MATMUL}, __VA_ARGS__}.base)

@@ -70,6 +70,8 @@ const wgf_field wgf_attention_fields[] = {
     WGF_STRIDES_FIELD(d_v_strides),
     WGF_STRIDES_FIELD(d_bias_strides),
     WGF_STRIDES_FIELD(d_sinks_strides),
+    WGF_FLAG_FIELD(f16_runs),
+    WGF_RANGE_FIELD(reserved, 0, 0),
     {0},
 };
 

@@ -81,6 +81,12 @@ uint64_t wgf_attention_most_keys(const wgf_attention_desc *d);
 // The type of an input that f16 cannot stand in for, or else f16. Narrower types are widened to it.
 uint32_t wgf_attention_widest_dtype(const wgf_attention_desc *d);
 
+// Whether the caller allows f16 runs, and the tensors are such that they apply.
+static inline bool wgf_attention_allows_f16_runs(const wgf_attention_desc *d) {
+    return d->f16_runs && d->dtype == WGF_F16 && d->k_dtype == WGF_F16 && d->v_dtype == WGF_F16 && !d->with_qkv_bias &&
+           !d->q_scaling && !d->k_scaling && !d->v_scaling;
+}
+
 // ---- Launching
 
 // What a workgroup takes: query rows of `heads` heads, with both head sizes padded to what the kernel computes in.

@@ -17,6 +17,7 @@ static void add_types(const wgf_attention_desc *d, wgf_key *key) {
     wgf_key_option(key, "d%u", head_dim);
     if (value_dim != head_dim) wgf_key_option(key, "v%u", value_dim);
     if (d->head_dim % WGF_RUN || d->value_dim % WGF_RUN) wgf_key_option(key, "ragged");
+    if (wgf_attention_allows_f16_runs(d)) wgf_key_option(key, "f16_runs");
     if (d->q_scaling || d->k_scaling || d->v_scaling) wgf_key_option(key, "scaled");
 }
 

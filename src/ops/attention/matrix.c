@@ -1,7 +1,7 @@
 // Attention on the matrix units.
 #include "ops/attention/attention.h"
 
-enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, PARTNERS, KEYS, HEADS, SPLITS, KERNELS };
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, BAND, BANDS, PARTNERS, KEYS, LEAD, HEADS, SPLITS, KERNELS };
 
 static const wgf_knob knobs[] = {
     [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
@@ -11,6 +11,7 @@ static const wgf_knob knobs[] = {
     [BANDS] = {"bands", {1, 2, 3, 4, 6, 8}},
     [PARTNERS] = {"partners", {1, 2, 4}},
     [KEYS] = {"keys", {16, 32, 64}},
+    [LEAD] = {"lead", {1, 2}}, // phases by which the fetch of K precedes its staging
     [HEADS] = WGF_ATTENTION_HEADS_KNOB,
     [SPLITS] = WGF_ATTENTION_SPLITS_KNOB,
     [KERNELS] = WGF_ATTENTION_KERNELS_KNOB,
@@ -81,6 +82,7 @@ static void choose_knobs(wgf_job *job) {
     k[BAND] = (uint32_t)wgf_max(wgf_min(widest > 160 ? lanes / 2 : lanes, 32), fragment->m);
     uint64_t least_keys = wgf_max(wgf_max((uint64_t)k[PARTNERS] * fragment->n, fragment->k), 16);
     k[KEYS] = (uint32_t)wgf_max(least_keys, k[PARTNERS] * lanes / k[BAND] * WGF_RUN);
+    k[LEAD] = widest > 64 || d->max_seqs ? 2 : 1;
     for (k[BANDS] = 4; k[BANDS] > 1 && refuse(job);)
         k[BANDS]--;
     k[HEADS] = wgf_attention_choose_heads(job, lines_of(job));

@@ -44,6 +44,8 @@ bool lab_attention_reference(const lab_inputs *inputs, const lab_row *row) {
         for (uint64_t d = 0; d < row->length; d++) {
             row->want[d] += kept * weight.value * value[d];
             row->slack[d] += kept * (weight.error * fabs(value[d]) + weight.value * lab_operand_error(&q, V, value[d]));
+            if (wgf_attention_allows_f16_runs(desc))
+                row->slack[d] += kept * lab_f16_runs_error(weight.value * fabs(value[d]), 1);
         }
     }
 

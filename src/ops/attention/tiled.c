@@ -28,8 +28,14 @@ static wgf_attention_kernel kernel_of(const wgf_job *job, wgf_attention_takes ta
                                   job->knobs[SPLITS], .takes = takes};
 }
 
-static bool team_shuffles(const wgf_job *job) {
-    return wgf_shuffle_width(job->caps, job->knobs[THREADS]) >= job->knobs[TEAM];
+// The lanes that one team, or two, can count on sharing a subgroup; 1 if the teams must use workgroup memory.
+static uint32_t shuffle_width(const wgf_job *job) {
+    uint32_t width = wgf_shuffle_width(job->caps, job->knobs[THREADS]), team = job->knobs[TEAM];
+    return width < team ? 1 : (uint32_t)wgf_min(width, (uint64_t)2 * team);
+}
+
+static bool uses_f16_runs(const wgf_job *job) {
+    return wgf_attention_allows_f16_runs(job->problem->desc) && (job->caps->features & WGF_FEATURE_F16);
 }
 
 static const char *refuse(const wgf_job *job) {
@@ -37,8 +43,9 @@ static const char *refuse(const wgf_job *job) {
     const char *reason = wgf_attention_refuse_heads(job, lines_of(job), k[HEADS]);
     if (reason) return reason;
     wgf_attention_tile tile = tile_of(job);
-    uint64_t floats = (uint64_t)k[BUFFERS] * k[KEYS] * (tile.head_dim + tile.value_dim);
-    if (!team_shuffles(job)) floats += (uint64_t)k[THREADS] * TEAM_ROWS * 4;
+    if (uses_f16_runs(job) && tile.head_dim / k[TEAM] > WGF_F16_RUN) return "a member's channels are too long a run";
+    uint64_t floats = (uint64_t)k[BUFFERS] * k[KEYS] * (tile.head_dim + tile.value_dim) / (uses_f16_runs(job) ? 2 : 1);
+    if (shuffle_width(job) == 1) floats += (uint64_t)k[THREADS] * TEAM_ROWS * 4;
     uint64_t dropout = k[BUFFERS] * wgf_attention_dropout_memory(job->problem->desc, tile, k[KEYS]);
     return wgf_refuse_workgroup(job->caps, k[THREADS], floats * sizeof(float) + dropout);
 }
@@ -55,6 +62,12 @@ static void choose_knobs(wgf_job *job) {
     k[THREADS] = is_large ? wgf_usual_threads(job->caps) : 128;
     k[KEYS] = wgf_is_software(job->caps) ? 4 : 16;
     k[BUFFERS] = 2;
+    // Longer runs are flushed less often; but past 64 channels a step of 32 keys is half as fast.
+    if (uses_f16_runs(job) && k[TEAM] == 4 && !wgf_is_software(job->caps)) {
+        k[THREADS] = 128;
+        k[KEYS] = WGF_F16_RUN;
+        k[BUFFERS] = 1;
+    }
     while (refuse(job) && k[KEYS] > 4)
         k[KEYS] /= 2;
     if (refuse(job)) k[THREADS] = 128;
@@ -67,7 +80,8 @@ static void choose_knobs(wgf_job *job) {
 static void build(const wgf_job *job, wgf_launches *launches) {
     wgf_attention_takes takes = wgf_attention_hand_over(launches, job->knobs[KERNELS]);
     wgf_launch *launch = wgf_attention_launch(launches, kernel_of(job, takes));
-    wgf_launch_int(launch, "shuffle_width", team_shuffles(job) ? job->knobs[TEAM] : 1);
+    wgf_launch_int(launch, "shuffle_width", shuffle_width(job));
+    wgf_launch_flag(launch, "f16_runs", uses_f16_runs(job));
 }
 
 static const char *prune(const wgf_job *job) {

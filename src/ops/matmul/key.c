@@ -13,6 +13,7 @@ void wgf_matmul_key(const wgf_problem *problem, wgf_key *key) {
     wgf_key_option(key, "%s", wgf_dtype_names[d->dtype]);
     wgf_key_option(key, "%c%c", a_along_k ? 'n' : 't', b_along_k ? 't' : 'n');
     if (d->b_format) wgf_key_option(key, "%s", wgf_block_format_names[d->b_format]);
+    if (wgf_matmul_allows_f16_runs(d)) wgf_key_option(key, "f16_runs");
     if (d->with_gain) wgf_key_option(key, "gain");
     if (d->with_gate) wgf_key_option(key, "gate");
     if ((a_along_k ? d->k : d->m) % WGF_RUN || (b_along_k ? d->k : d->n) % WGF_RUN) wgf_key_option(key, "ragged");

@@ -42,7 +42,7 @@ static const wgf_field fields[] = {
     WGF_FLAG_FIELD(with_sum),
     WGF_FLAG_FIELD(with_saved_sum),
     WGF_OPTIONAL_FLOAT_DTYPE_FIELD(bias_dtype),
-    WGF_RANGE_FIELD(reserved, 0, 0),
+    WGF_FLAG_FIELD(f16_runs),
     {0},
 };
 

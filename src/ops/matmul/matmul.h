@@ -34,6 +34,11 @@ wgf_tensor *wgf_matmul_declare(wgf_problem *problem, uint32_t slot, uint32_t dty
 // Whether the operand's neighbours in memory are neighbours along k.
 bool wgf_matmul_runs_along_k(const wgf_problem *problem, uint32_t slot);
 
+// Whether the caller allows f16 runs, and the tensors are such that they apply.
+static inline bool wgf_matmul_allows_f16_runs(const wgf_matmul_desc *d) {
+    return d->f16_runs && d->dtype == WGF_F16 && !d->b_format && !d->with_gain && !d->with_gate;
+}
+
 // For the variants that read A only as it is stored.
 const char *wgf_matmul_refuse_making_a(const wgf_job *job);
 

@@ -2,8 +2,7 @@
 #include "base/sizes.h"
 #include "lab/blocks.h"
 #include "lab/elementwise.h"
-
-#include <wgflash/ops/matmul.h>
+#include "ops/matmul/matmul.h"
 
 // Leaves the sums in `want`, and the sums of their terms' magnitudes in `slack`. B is read along its rows either way.
 static void multiply(const lab_inputs *inputs, const lab_row *row) {
@@ -117,6 +116,7 @@ bool lab_matmul_reference(const lab_inputs *inputs, const lab_row *row) {
                               : 0;
         double x = row->want[n] + bias, error = (row->slack[n] + fabs(bias)) * lab_sum_error(desc->k);
         error += row->slack[n] * weight_error;
+        if (wgf_matmul_allows_f16_runs(desc)) error += lab_f16_runs_error(row->slack[n], desc->k);
         if (desc->with_saved_sum) {
             double saved = lab_find(inputs, WGF_MATMUL_SAVED_SUM, row->index)[n];
             double slope = isfinite(saved) ? lab_slope(activation, saved) : NAN;

@@ -16,11 +16,16 @@ static wgf_matmul_tile tile_of(const wgf_job *job) {
                              job->knobs[PARTS]};
 }
 
+static bool uses_f16_runs(const wgf_job *job) {
+    return wgf_matmul_allows_f16_runs(job->problem->desc) && (job->caps->features & WGF_FEATURE_F16);
+}
+
 static const char *refuse(const wgf_job *job) {
     if (wgf_matmul_refuse_making_a(job)) return wgf_matmul_refuse_making_a(job);
     wgf_matmul_tile tile = tile_of(job);
     uint64_t threads = (uint64_t)job->knobs[THREADS_M] * job->knobs[THREADS_N];
-    return wgf_refuse_workgroup(job->caps, threads, 2 * sizeof(float) * (tile.m + tile.n) * tile.depth);
+    uint64_t element_bytes = uses_f16_runs(job) ? 2 : 4;
+    return wgf_refuse_workgroup(job->caps, threads, 2 * element_bytes * (tile.m + tile.n) * tile.depth);
 }
 
 static void choose_knobs(wgf_job *job) {
@@ -34,13 +39,15 @@ static void choose_knobs(wgf_job *job) {
         job->knobs[THREADS_N] = d->m <= 32 ? 16 : 8;
     }
     job->knobs[PARTS] = wgf_matmul_choose_parts(job, tile_of(job).m, tile_of(job).n);
-    job->knobs[DEPTH] = 16;
+    job->knobs[DEPTH] = uses_f16_runs(job) ? WGF_F16_RUN : 16;
     if (is_software || refuse(job)) job->knobs[DEPTH] = 8;
 }
 
 static void build(const wgf_job *job, wgf_launches *launches) {
-    wgf_matmul_launch(job, launches, "ops/matmul/tiled.wgsl.jinja", job->knobs[THREADS_M] * job->knobs[THREADS_N],
-                      tile_of(job), wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
+    wgf_launch *launch =
+        wgf_matmul_launch(job, launches, "ops/matmul/tiled.wgsl.jinja", job->knobs[THREADS_M] * job->knobs[THREADS_N],
+                          tile_of(job), wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
+    wgf_launch_flag(launch, "f16_runs", uses_f16_runs(job));
 }
 
 static const char *prune(const wgf_job *job) {
