@@ -1,99 +1,121 @@
-"""Runs `wgflash bench --suite headline` and its peers on one GPU, and prints the ratios as Markdown tables.
+"""Measures wgflash and its peers on one GPU: the headline cases, their errors, and attention by length.
 
 The peers need PyTorch with CUDA and transformers; and onnx, onnxruntime and onnxruntime-ep-webgpu.
-A peer that cannot run is reported, and its columns are left empty.
+Each case is saved as it ends. A part that fails is reported, and the others go on.
 """
 
 import argparse
 import json
 import subprocess
 import sys
+import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from shapes import ATTENTION, ATTENTION_BACKWARD
+import machine
+import parts
 
 HERE = Path(__file__).resolve().parent
-BROWSER_OPTIONS = ["--without", "matrix", "--checks", "on"]
 
-Report = dict[str, Any]
-
-
-def run_for_json(*command: str | Path) -> Report:
-    print("running", *command, file=sys.stderr, flush=True)
-    report: Report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return report
+# By part: {"setup": what machine.describe gives, "cases": figures by name}.
+Results = dict[str, Any]
 
 
-def run_peer(script: str, *options: str) -> Report:
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def part_names(text: str) -> list[str]:
+    for name in (names := text.split(",")):
+        if name not in parts.PUBLISHED:
+            raise argparse.ArgumentTypeError(f"there is no part named {name!r}")
+    return names
+
+
+def load(path: Path | None) -> Results:
+    if not path or not path.exists() or not path.stat().st_size:
+        return {}
     try:
-        return run_for_json(sys.executable, HERE / script, *options)
-    except subprocess.CalledProcessError:
-        return {"peer": f"{script} could not run", "us": {}}
+        results: Results = json.loads(path.read_bytes())
+        if all("setup" in part and "cases" in part for part in results.values()):
+            return results
+    except (ValueError, AttributeError, TypeError):
+        pass
+    raise ValueError(f"{path} holds something other than results, so it is left as it is")
 
 
-def rate(case: Report) -> str:
-    """Of arithmetic if there is much of it for each byte, and otherwise of memory."""
-    tflops, gbps = case.get("tflops") or 0, case.get("gbps") or 0
-    return f"{tflops:.1f} TFLOP/s" if 1000 * tflops > 50 * gbps else f"{gbps:.0f} GB/s"
+def save(results: Results, path: Path | None) -> None:
+    if path:
+        draft = path.with_name(f"{path.name}.part")
+        draft.write_text(json.dumps(results, indent=1) + "\n")
+        draft.replace(path)
 
 
-def print_table(title: str, ours: Report, peers: dict[str, Report]) -> None:
-    header = ["Case", "Variant", "Time, us", "Spread", "Rate"]
-    for name in peers:
-        header += [f"{name}, us", f"x {name}"]
-    rows = [header, ["---"] * len(header)]
-    for case in sorted(ours["cases"], key=lambda case: case["name"]):
-        row = [f"`{case['name']}`", case["variant"], f"{case['us']:.1f}", f"{case['spread']:.1%}", rate(case)]
-        for peer in peers.values():
-            us = peer["us"].get(case["name"])
-            row += [f"{us:.1f}", f"{us / case['us']:.2f}"] if us else ["", ""]
-        rows.append(row)
-    print(f"\n{title}\n")
-    for row in rows:
-        print("|", " | ".join(row), "|")
+def measure(command: parts.Command, setup: dict[str, Any], keep: Callable[[dict[str, Any]], None]) -> bool:
+    """Returns whether every case gave figures. `keep` is called only once one has, so a dead part replaces nothing."""
+    part: dict[str, Any] = {"setup": dict(setup), "cases": {}}
+    succeeded = []
+    try:
+        for line in parts.objects_from(command):
+            if "name" not in line:
+                part["setup"] |= line
+                continue
+            name = line.pop("name")
+            part["cases"][name] = {key: value for key, value in line.items() if value not in ("", None)}
+            succeeded.append(not line.get("message"))
+            say(f"  {name}: {line.get('message') or line.get('us') or line}")
+            if any(succeeded):
+                keep(part)
+    except subprocess.CalledProcessError as error:
+        say(f"  it ended with status {error.returncode}")
+        return False
+    return bool(succeeded) and all(succeeded)
 
 
-def print_native(ours: Report, peers: dict[str, Report]) -> None:
-    print(f"wgflash: {ours['device']}", *(f"{name}: {peer['peer']}" for name, peer in peers.items()), sep="\n")
-    print_table("Native. A ratio above 1 means that wgflash is faster.", ours, peers)
-    if padded := peers["CUDA"]["us"].get("train_step_padded"):
-        print(f"\nWith its vocabulary padded by hand, PyTorch's `train_step` takes {padded:.1f} us.")
+def run(names: list[str], program: Path, output: Path | None) -> int:
+    results = load(output)
+    save(results, output)  # a path that cannot be written should fail now
+    setup = machine.describe(program)
+    say(f"{setup['device']}, {setup['driver']}, at commit {setup['commit']}")
+    incomplete = []
+    with tempfile.TemporaryDirectory() as scratch:
+        commands = parts.commands(program, Path(scratch))
+        for name in names:
+
+            def keep(part: dict[str, Any], name: str = name) -> None:
+                results[name] = part
+                save(results, output)
+
+            say(name)
+            start = time.monotonic()
+            if not measure(commands[name], setup, keep):
+                incomplete.append(name)
+            say(f"  took {time.monotonic() - start:.0f} s")
+    if incomplete:
+        say(f"compare.py: these parts are incomplete: {','.join(incomplete)}")
+    return 1 if incomplete else 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--program", type=Path, default=HERE.parent / "build" / "wgflash", help="the wgflash to time")
-    parser.add_argument("--output", type=Path, help="also write every figure to this JSON file")
-    parser.add_argument("--training", action="store_true", help="time only the cases of training, natively")
+    parser.add_argument(
+        "--output", type=Path, help="the JSON file for every figure; it keeps the parts that are not run"
+    )
+    chosen = parser.add_mutually_exclusive_group()
+    chosen.add_argument(
+        "--parts", type=part_names, default=parts.PUBLISHED, help=f"run only some of: {', '.join(parts.PUBLISHED)}"
+    )
+    chosen.add_argument("--training", action="store_true", help="time only the cases of training, natively")
     arguments = parser.parse_args()
-
-    bench = [arguments.program.resolve(), "bench", "--suite", "headline", "--json"]
-    reports: dict[str, Report] = {}
-
-    def keep(name: str, report: Report) -> Report:
-        """Saves after each part, so that a run that is cut short keeps what it measured."""
-        reports[name] = report
-        if arguments.output:
-            arguments.output.write_text(json.dumps(reports, indent=1) + "\n")
-        return report
-
     try:
-        if arguments.training:
-            native = keep("native", run_for_json(*bench, "--filter", ",".join([*ATTENTION_BACKWARD, "train_step"])))
-            print_native(native, {"CUDA": keep("cuda", run_peer("peer_cuda.py", "--training"))})
-            return 0
-        native = keep("native", run_for_json(*bench))
-        browser = keep("browser", run_for_json(*bench, *BROWSER_OPTIONS, "--filter", ",".join([*ATTENTION, "matmul"])))
-    except (OSError, subprocess.CalledProcessError) as error:
-        print(f"compare.py: {error}", file=sys.stderr)
+        names = parts.TRAINING_ONLY if arguments.training else arguments.parts
+        return run(names, arguments.program.resolve(), arguments.output)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        say(f"compare.py: {error}")
         return 1
-    cuda = keep("cuda", run_peer("peer_cuda.py"))
-    onnx_runtime = keep("onnxruntime", run_peer("peer_onnxruntime.py"))
-
-    print_native(native, {"CUDA": cuda, "ORT": onnx_runtime})
-    print_table(f"As in a browser: `{' '.join(BROWSER_OPTIONS)}`", browser, {"ORT": onnx_runtime})
-    return 0
 
 
 if __name__ == "__main__":

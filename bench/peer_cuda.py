@@ -1,14 +1,16 @@
-"""Times PyTorch on CUDA: FlashAttention-2, cuBLAS and transformers. Prints microseconds by case, as JSON."""
+"""Times PyTorch on CUDA: FlashAttention-2, cuBLAS and transformers. Prints a line of JSON a case."""
 
-import argparse
-import json
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
+import peer
 import shapes
 import torch
 import transformers
+from numpy.typing import NDArray
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -90,12 +92,12 @@ def copy() -> float:
     return gpu_microseconds(lambda: target.copy_(source))
 
 
-def by_rows() -> dict[str, float]:
+def by_rows() -> peer.Timers:
     x, y, gain = random(*shapes.ROWS_SHAPE), random(*shapes.ROWS_SHAPE), random(shapes.ROWS_SHAPE[1])
     return {
-        "softmax": gpu_microseconds(lambda: functional.softmax(x, dim=1)),
-        "rms_norm": gpu_microseconds(lambda: functional.rms_norm(x, gain.shape, gain, 1e-5)),
-        "add": gpu_microseconds(lambda: x + y),
+        "softmax": partial(gpu_microseconds, lambda: functional.softmax(x, dim=1)),
+        "rms_norm": partial(gpu_microseconds, lambda: functional.rms_norm(x, gain.shape, gain, 1e-5)),
+        "add": partial(gpu_microseconds, lambda: x + y),
     }
 
 
@@ -115,7 +117,7 @@ def embed(lengths: list[int]) -> float:
     return host_microseconds(work)
 
 
-def generate() -> dict[str, float]:
+def generate(prefill: bool) -> float:
     """From token ids on the host to each greedy token on the host, through the model's own cache."""
     config = transformers.LlamaConfig(**shapes.SMOLLM2)
     model = transformers.LlamaForCausalLM(config).half().cuda().eval()
@@ -127,11 +129,12 @@ def generate() -> dict[str, float]:
             output = model(input_ids=ids.cuda(), past_key_values=cache, use_cache=True, logits_to_keep=1)
             ids, cache = output.logits.argmax(2).cpu(), output.past_key_values
 
-    prefill = host_microseconds(lambda: reply(prompt, 1))
+    if prefill:
+        return host_microseconds(lambda: reply(prompt, 1))
     reply(prompt[:, :1], 16)  # a whole reply takes seconds, so one is timed, after this warm-up
     start = time.perf_counter()
     reply(prompt[:, :1], shapes.DECODE_TOKENS)
-    return {"generate_prefill": prefill, "generate_decode": (time.perf_counter() - start) * 1e6 / shapes.DECODE_TOKENS}
+    return (time.perf_counter() - start) * 1e6 / shapes.DECODE_TOKENS
 
 
 def train_step(sizes: dict[str, int], device: str = "cuda") -> Work:
@@ -161,29 +164,60 @@ def train_step(sizes: dict[str, int], device: str = "cuda") -> Work:
     return work
 
 
-def training() -> dict[str, float]:
+def time_train_step(sizes: dict[str, int]) -> float:
+    return host_microseconds(train_step(sizes))
+
+
+def training() -> peer.Timers:
     """wgflash pads the vocabulary by itself. A user of PyTorch can do so by hand, so that is timed too."""
-    times = {name: attention_backward(shape) for name, shape in shapes.ATTENTION_BACKWARD.items()}
-    padded = shapes.GPT2 | {"vocab_size": shapes.PADDED_VOCAB}
-    steps = {"train_step": shapes.GPT2, "train_step_padded": padded}
-    return times | {name: host_microseconds(train_step(sizes)) for name, sizes in steps.items()}
+    return {
+        **{name: partial(attention_backward, shape) for name, shape in shapes.ATTENTION_BACKWARD.items()},
+        "train_step": partial(time_train_step, shapes.GPT2),
+        "train_step_padded": partial(time_train_step, shapes.GPT2 | {"vocab_size": shapes.PADDED_VOCAB}),
+    }
 
 
-def inference() -> dict[str, float]:
-    with torch.inference_mode():
-        times = {name: attention(shape, shape.tokens) for name, shape in shapes.ATTENTION.items()}
-        times |= {name: attention(*sizes) for name, sizes in shapes.PAGED_ATTENTION.items()}
-        times |= {"matmul": matmul(), "copy": copy()} | by_rows()
-        return times | {name: embed(lengths) for name, lengths in shapes.TEXT_LENGTHS.items()} | generate()
+def without_gradients(timers: peer.Timers) -> peer.Timers:
+    def infer(timer: Callable[[], float]) -> float:
+        with torch.inference_mode():
+            return timer()
+
+    return {name: partial(infer, timer) for name, timer in timers.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--training", action="store_true", help="time only the cases of training")
-    times = ({} if parser.parse_args().training else inference()) | training()
-    versions = f"PyTorch {torch.__version__}, transformers {transformers.__version__}"
-    print(json.dumps({"peer": f"{versions}, on {torch.cuda.get_device_name()}", "us": times}))
+def headline() -> peer.Timers:
+    inference: peer.Timers = {
+        **{name: partial(attention, shape, shape.tokens) for name, shape in shapes.ATTENTION.items()},
+        **{name: partial(attention, *sizes) for name, sizes in shapes.PAGED_ATTENTION.items()},
+        "matmul": matmul,
+        "copy": copy,
+        **by_rows(),
+        **{name: partial(embed, lengths) for name, lengths in shapes.TEXT_LENGTHS.items()},
+        "generate_prefill": partial(generate, prefill=True),
+        "generate_decode": partial(generate, prefill=False),
+    }
+    return {**without_gradients(inference), **training()}
+
+
+def sweep() -> peer.Timers:
+    return without_gradients({name: partial(attention, shape, shape.tokens) for name, shape in shapes.SWEEP.items()})
+
+
+def compute(inputs: peer.Arrays) -> NDArray[Any]:
+    tensors = {name: torch.tensor(array).cuda() for name, array in inputs.items()}
+    if "a" in tensors:
+        out = functional.linear(tensors["a"], tensors["b"])
+    else:
+        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+            q, k, v = (tensors[name].transpose(1, 2) for name in "qkv")
+            out = functional.scaled_dot_product_attention(q, k, v).transpose(1, 2)
+    array: NDArray[Any] = out.contiguous().cpu().numpy()
+    return array
+
+
+def versions() -> str:
+    return f"PyTorch {torch.__version__} and transformers {transformers.__version__}"
 
 
 if __name__ == "__main__":
-    main()
+    peer.main(versions, {"headline": headline, "training": training, "sweep": sweep}, compute)

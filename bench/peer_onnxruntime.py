@@ -1,15 +1,14 @@
-"""Times ONNX Runtime's WebGPU plug-in, with tensors resident on the GPU. Prints microseconds by case, as JSON.
+"""Times ONNX Runtime's WebGPU plug-in, with tensors resident on the GPU. Prints a line of JSON a case.
 
 Its profiler has no GPU events. So this queues n runs and then 2n, reads the output back after each, and takes the
 difference, in which the reading cancels.
 """
 
-import json
 import os
 import statistics
-import sys
 import time
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -17,11 +16,11 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnxruntime as ort
 import onnxruntime_ep_webgpu as plugin
+import peer
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from shapes import ATTENTION, DEQUANTIZE, MATMUL_SIDE, Q4_BLOCK, Q4_K, Q4_N, Q4_ROWS, ROWS_SHAPE, Attention
-
-Arrays = dict[str, NDArray[Any]]
+from peer import Arrays
+from shapes import ATTENTION, DEQUANTIZE, MATMUL_SIDE, Q4_BLOCK, Q4_K, Q4_N, Q4_ROWS, ROWS_SHAPE, SWEEP, Attention
 
 LEAST_SECONDS = 0.5
 RANDOM = np.random.default_rng(0)
@@ -78,18 +77,22 @@ def microseconds(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> floa
         ort.copy_tensors(outputs[:1], [on_host])
         return time.perf_counter() - start
 
-    runs = 4
+    runs = 1
+    seconds(runs)  # the first run on these buffers is slow, and would end the doubling early
     while seconds(2 * runs) < LEAST_SECONDS:
         runs *= 2
     return statistics.median((seconds(2 * runs) - seconds(runs)) / runs * 1e6 for _ in range(3))
+
+
+def multi_head_attention(heads: int) -> Any:
+    return helper.make_node("MultiHeadAttention", [*"qkv"], ["y"], domain="com.microsoft", num_heads=heads)
 
 
 def attention(device: Any, shape: Attention) -> float:
     heads = {"q": shape.heads, "k": shape.kv_heads, "v": shape.kv_heads}
     feeds = {name: random(shape.batch, shape.tokens, count * shape.head_dim) for name, count in heads.items()}
     if not shape.causal:
-        node = helper.make_node("MultiHeadAttention", [*feeds], ["y"], domain="com.microsoft", num_heads=shape.heads)
-        return microseconds(device, node, feeds, {})
+        return microseconds(device, multi_head_attention(shape.heads), feeds, {})
     feeds["last_key"] = np.full(shape.batch, shape.tokens - 1, np.int32)
     feeds["keys"] = np.full(1, shape.tokens, np.int32)
     node = helper.make_node(
@@ -126,11 +129,9 @@ def dequantize(device: Any, dtype: str, shape: tuple[int, ...], scale_shape: tup
     return simple(device, "DequantizeLinear", {"x": x, "scale": scale, "zero_point": zero_point})
 
 
-def main() -> None:
-    ort.register_execution_provider_library("webgpu", plugin.get_library_path())
-    device = next(device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name())
+def headline(device: Any) -> peer.Timers:
     x = random(*ROWS_SHAPE)
-    cases = {
+    return {
         **{name: partial(attention, device, shape) for name, shape in ATTENTION.items()},
         "matmul": partial(matmul, device),
         **{name: partial(matmul_q4, device, rows) for name, rows in Q4_ROWS.items()},
@@ -139,14 +140,32 @@ def main() -> None:
         "add": partial(simple, device, "Add", {"a": x, "b": x[::-1].copy()}),
         **{name: partial(dequantize, device, *case) for name, case in DEQUANTIZE.items()},
     }
-    times = {}
-    for name, time_case in cases.items():
-        try:
-            times[name] = time_case()
-            print(f"{name}: {times[name]:.1f} us", file=sys.stderr, flush=True)
-        except Exception as error:  # its errors have no narrower base, and one case should not cost the others
-            print(f"{name}: {error}", file=sys.stderr)
-    print(json.dumps({"peer": f"ONNX Runtime {ort.__version__} with its WebGPU plug-in", "us": times}))
+
+
+def sweep(device: Any) -> peer.Timers:
+    return {name: partial(attention, device, shape) for name, shape in SWEEP.items()}
+
+
+def compute(device: Any, inputs: Arrays) -> NDArray[Any]:
+    if "a" in inputs:
+        feeds, weights = {"a": inputs["a"]}, {"b": inputs["b"].T.copy()}
+        session = one_node_session(device, helper.make_node("MatMul", ["a", "b"], ["y"]), feeds, weights)
+        return np.asarray(session.run(None, feeds)[0])
+    batch, tokens, heads, _ = shape = inputs["q"].shape
+    feeds = {name: array.reshape(batch, tokens, -1) for name, array in inputs.items()}
+    session = one_node_session(device, multi_head_attention(heads), feeds, {})
+    return np.asarray(session.run(None, feeds)[0]).reshape(shape)
+
+
+def versions() -> str:
+    return f"ONNX Runtime {ort.__version__} with its WebGPU plug-in {version('onnxruntime-ep-webgpu')}"
+
+
+def main() -> None:
+    ort.register_execution_provider_library("webgpu", plugin.get_library_path())
+    device = next(device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name())
+    suites = {"headline": partial(headline, device), "sweep": partial(sweep, device)}
+    peer.main(versions, suites, partial(compute, device))
 
 
 if __name__ == "__main__":

@@ -56,3 +56,19 @@ SMOLLM2 = {
 TRAIN_BATCH = 8
 GPT2 = {"vocab_size": 50257, "n_positions": 1024, "n_embd": 768, "n_layer": 12, "n_head": 12}
 PADDED_VOCAB = 50304
+
+TRAINING = [*ATTENTION_BACKWARD, "train_step"]
+
+# What a browser allows, and the cases that are timed so.
+BROWSER_OPTIONS = ["--without", "matrix", "--checks", "on"]
+BROWSER = [*ATTENTION, "matmul"]
+F16_RUNS = "_f16_runs"  # ends the name of such a case with that option
+
+# Each has as many sequences as fit in the longest, so that the tensors keep their size.
+SWEEP_TOKENS = (128, 256, 512, 1024, 2048, 4000, 4096, 8192, 16384, 32768)
+SWEEP = {f"attention_{tokens}": Attention(max(SWEEP_TOKENS) // tokens, tokens, 8, 8, 128) for tokens in SWEEP_TOKENS}
+
+# Error depends on the lengths of the sums, which these keep. Fewer heads make the float64 reference quick.
+ERROR_ATTENTION = {
+    name: ATTENTION[name]._replace(batch=1, heads=4, kv_heads=4) for name in ("attention_d64", "attention_d128")
+}

@@ -48,7 +48,7 @@ lint_tsc() {
     done
 }
 
-lint_shellcheck() { shellcheck -x .ci/run scripts/*.sh; }
+lint_shellcheck() { shellcheck -x .ci/run bench/*.sh scripts/*.sh; }
 
 (($# > 0)) || set -- clang_format clang_tidy clang_tidy_windows clang_tidy_wasm ruff ruff_format mypy eslint tsc shellcheck
 failed=0
