@@ -59,7 +59,7 @@ static wgf_status parse_option(const cli_command *command, int argc, char **argv
 }
 
 wgf_status cli_parse(const cli_command *command, int argc, char **argv, cli_arguments *arguments, wgf_error *error) {
-    *arguments = (cli_arguments){command, calloc((size_t)argc + 1, sizeof(cli_word)), 0};
+    *arguments = (cli_arguments){command, calloc((size_t)argc + 1, sizeof(cli_word)), 0, NULL};
     if (!arguments->words) return wgf_fail_memory(error);
     bool options_ended = false;
     for (int at = 0; at < argc; at++) {

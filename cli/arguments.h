@@ -13,6 +13,7 @@ struct cli_arguments {
     const cli_command *command;
     cli_word *words; // free this, even after a failure
     size_t count;
+    struct cli_trace *trace; // what --trace has gathered; NULL without it
 };
 
 // `argv` holds what follows the command's name.

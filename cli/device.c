@@ -4,6 +4,7 @@
 #include "formats/pipeline_cache.h"
 #include "lab/stage.h"
 #include "ops/registry.h"
+#include "trace.h"
 #include "tuning.h"
 
 #include <stdio.h>
@@ -130,6 +131,7 @@ wgf_status cli_open_untuned(const cli_arguments *arguments, wgf_context **contex
 wgf_status cli_open_device(const cli_arguments *arguments, wgf_context **context, wgf_error *error) {
     WGF_TRY(cli_open_untuned(arguments, context, error));
     wgf_status status = cli_load_tuning(arguments, *context, error);
+    if (status == WGF_OK) status = cli_trace_attach(arguments->trace, *context, error);
     if (status == WGF_OK) return WGF_OK;
     wgf_context_release(*context);
     *context = NULL;

@@ -8,6 +8,7 @@
 #include "formats/sentence_model.h"
 #include "lab/stage.h"
 #include "print.h"
+#include "trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -282,6 +283,7 @@ static const cli_option options[] = {
     {"prompt", "TEXT", "put TEXT before each line, in place of the model's own prompt"},
     {"dtype", "f16|f32", "the type to compute in (default: f16, if the weights fit it)"},
     {"batch-tokens", "N", "the most tokens on the GPU at once (default: by the device)"},
+    CLI_TRACE_OPTION,
     {0},
 };
 

@@ -86,7 +86,7 @@ static wgf_status read_call(job *j, wgf_error *error) {
 // The user's words come after the defaults, and so win. WGFLASH_TUNING is not heeded: one command, one package.
 static wgf_status find_target(job *j, wgf_error *error) {
     static const cli_word defaults[] = {{"profile", LAB_PLAINEST_PROFILE}, {"checks", "on"}, {"tuning", "shipped"}};
-    cli_arguments all = {j->arguments->command, NULL, WGF_COUNT(defaults) + j->arguments->count};
+    cli_arguments all = {j->arguments->command, NULL, WGF_COUNT(defaults) + j->arguments->count, NULL};
     all.words = wgf_arena_alloc(&j->arena, all.count * sizeof *all.words);
     if (!all.words) return wgf_fail_memory(error);
     memcpy(all.words, defaults, sizeof defaults);

@@ -5,6 +5,7 @@
 #include "device.h"
 #include "lab/stage.h"
 #include "print.h"
+#include "trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -174,6 +175,7 @@ static const cli_option options[] = {
     {"cache-tokens", "N", "the cache's room, for all prompts together; at least the context"},
     {"sequences", "N", "the most prompts that run at once (default: 16)"},
     {"batch-tokens", "N", "the most tokens in one step (default: by the device)"},
+    CLI_TRACE_OPTION,
     {0},
 };
 

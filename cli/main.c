@@ -1,5 +1,7 @@
 // The wgflash program: finds the command, runs it, and turns its status into an exit code.
 #include "arguments.h"
+#include "signals.h"
+#include "trace.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -22,9 +24,12 @@ static wgf_status run_command(const cli_command *command, int argc, char **argv,
     if (status == WGF_OK && cli_value(&arguments, "help")) {
         cli_print_help(command);
     } else if (status == WGF_OK) {
-        status = command->run(&arguments, error);
+        status = cli_trace_open(&arguments, &arguments.trace, error);
+        if (status == WGF_OK) status = cli_trace_finish(arguments.trace, command->run(&arguments, error), error);
     }
+    cli_trace_close(arguments.trace);
     free(arguments.words);
+    if (status == WGF_OK) cli_obey_signal();
     return status;
 }
 

@@ -4,6 +4,7 @@
 #include "formats/safetensors.h"
 #include "lab/op.h"
 #include "lab/stage.h"
+#include "trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -181,6 +182,7 @@ static wgf_status run_operator(const cli_arguments *arguments, wgf_error *error)
 static const cli_option options[] = {
     {"input", "FILE", "a safetensors file, with each input under its name"},
     {"output", "FILE", "the safetensors file to write"},
+    CLI_TRACE_OPTION,
     {0},
 };
 

@@ -6,7 +6,7 @@
 #include "formats/language_model.h"
 #include "lab/stage.h"
 #include "print.h"
-#include "signals.h"
+#include "trace.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -231,7 +231,6 @@ static wgf_status run(const cli_arguments *arguments, wgf_error *error) {
     wgf_model_weights_close(&job.given);
     wgf_corpus_free(&job.corpus);
     wgf_run_folder_close(&job.folder);
-    if (status == WGF_OK) cli_obey_signal();
     return status;
 }
 
@@ -267,6 +266,7 @@ static const cli_option options[] = {
     {"validate-every", "N", "steps between validations (default: 100)"},
     {"validation-batches", "N", "the most in a validation (default: 8)"},
     {"memory", "GIB", "refuse a model that needs more of the device; not remembered"},
+    CLI_TRACE_OPTION,
     {0},
 };
 

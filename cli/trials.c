@@ -10,6 +10,7 @@
 #include "lab/tune/track.h"
 #include "ops/registry.h"
 #include "report.h"
+#include "trace.h"
 #include "tuning.h"
 
 #include <string.h>
@@ -264,15 +265,22 @@ static wgf_status run_bench(const cli_arguments *arguments, wgf_error *error) {
     return run_for(LAB_BENCH, arguments, error);
 }
 
-static const cli_option options[] = {
-    CLI_CASE_OPTIONS,
-    {"all-variants", NULL, "run every variant, not just the planner's choice"},
-    {"random-knobs", "COUNT", "run every variant with so many random settings that it accepts, in each case"},
-    {"seed", "NUMBER", "which settings those are (default: 0)"},
+// clang-format off
+#define TRIAL_OPTIONS \
+    CLI_CASE_OPTIONS, \
+    {"all-variants", NULL, "run every variant, not just the planner's choice"}, \
+    {"random-knobs", "COUNT", "run every variant with so many random settings that it accepts, in each case"}, \
+    {"seed", "NUMBER", "which settings those are (default: 0)"}
+// clang-format on
+
+static const cli_option check_options[] = {TRIAL_OPTIONS, {0}};
+static const cli_option bench_options[] = {
+    TRIAL_OPTIONS,
+    CLI_TRACE_OPTION,
     {0},
 };
 
 const cli_command cli_check = {"check", "[OP|FILE|DIR...]",
-                               "Test cases against their stated values or the CPU reference", options, run_check};
+                               "Test cases against their stated values or the CPU reference", check_options, run_check};
 const cli_command cli_bench = {"bench", "[OP|FILE|DIR...]", "Check cases, then time them under each --set in turn",
-                               options, run_bench};
+                               bench_options, run_bench};

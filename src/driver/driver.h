@@ -86,6 +86,7 @@ typedef struct wgf_command {
     const wgf_event *pipeline;
     wgf_bind_group *group;
     uint32_t grid[2];
+    const struct wgf_label *label; // the runtime's own, for traces
 } wgf_command;
 
 void wgf_driver_encode(wgf_driver *driver, struct WGPUComputePassEncoderImpl *pass, const wgf_command *commands,
@@ -96,5 +97,15 @@ wgf_status wgf_driver_submit(wgf_driver *driver, const wgf_command *commands, si
 wgf_status wgf_driver_time(wgf_driver *driver, const wgf_command *commands, size_t count, uint32_t repeats,
                            wgf_event **event, wgf_error *error);
 double wgf_event_seconds(const wgf_event *event);
+
+enum { WGF_MOST_STAMPED = 2048 }; // a query set holds 4096 timestamps
+
+// Submits each command in a pass of its own. Once the event has succeeded, wgf_event_bytes gives two uint64_t for each:
+// the ticks at which it began and ended.
+wgf_status wgf_driver_submit_stamped(wgf_driver *driver, const wgf_command *commands, size_t count, wgf_event **event,
+                                     wgf_error *error);
+
+// The length of such a tick; 0 if the driver cannot stamp commands.
+double wgf_driver_tick_seconds(const wgf_driver *driver);
 
 #endif

@@ -42,10 +42,9 @@ wgf_status wgf_submit_encoder(wgf_driver *driver, WGPUCommandEncoder encoder, wg
     return status;
 }
 
-static WGPUCommandEncoder encode_pass(wgf_driver *driver, const wgf_command *commands, size_t count, uint32_t repeats,
-                                      const WGPUPassTimestampWrites *timestamps) {
+static void encode_pass(wgf_driver *driver, WGPUCommandEncoder encoder, const wgf_command *commands, size_t count,
+                        uint32_t repeats, const WGPUPassTimestampWrites *timestamps) {
     const wgf_library *webgpu = &driver->webgpu;
-    WGPUCommandEncoder encoder = webgpu->DeviceCreateCommandEncoder(driver->device, NULL);
     WGPUComputePassEncoder pass =
         webgpu->CommandEncoderBeginComputePass(encoder, &(WGPUComputePassDescriptor){.timestampWrites = timestamps});
     for (uint32_t i = 0; i < repeats; i++)
@@ -53,38 +52,58 @@ static WGPUCommandEncoder encode_pass(wgf_driver *driver, const wgf_command *com
     webgpu->ComputePassEncoderEnd(pass);
     webgpu->ComputePassEncoderRelease(pass);
     driver->stats.passes++;
-    return encoder;
 }
 
 wgf_status wgf_driver_submit(wgf_driver *driver, const wgf_command *commands, size_t count, wgf_error *error) {
     wgf_scope_begin(driver);
-    return wgf_submit_encoder(driver, encode_pass(driver, commands, count, 1, NULL), error);
+    WGPUCommandEncoder encoder = driver->webgpu.DeviceCreateCommandEncoder(driver->device, NULL);
+    encode_pass(driver, encoder, commands, count, 1, NULL);
+    return wgf_submit_encoder(driver, encoder, error);
 }
 
-wgf_status wgf_driver_time(wgf_driver *driver, const wgf_command *commands, size_t count, uint32_t repeats,
-                           wgf_event **event, wgf_error *error) {
+// Submits `passes` passes, each of the next `count` commands `repeats` times, and reads two timestamps for each.
+static wgf_status submit_timed(wgf_driver *driver, uint32_t passes, const wgf_command *commands, size_t count,
+                               uint32_t repeats, wgf_event **event, wgf_error *error) {
     const wgf_library *webgpu = &driver->webgpu;
-    const uint64_t bytes = 2 * sizeof(uint64_t);
+    const uint32_t stamps = 2 * passes;
+    const uint64_t bytes = stamps * sizeof(uint64_t);
     wgf_scope_begin(driver);
     WGPUQuerySet queries = webgpu->DeviceCreateQuerySet(
-        driver->device, &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2});
+        driver->device, &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = stamps});
     WGPUBuffer resolved = webgpu->DeviceCreateBuffer(
         driver->device,
         &(WGPUBufferDescriptor){.usage = WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc, .size = bytes});
-    WGPUPassTimestampWrites timestamps = {.querySet = queries, .endOfPassWriteIndex = 1};
-    WGPUCommandEncoder encoder = encode_pass(driver, commands, count, repeats, &timestamps);
-    webgpu->CommandEncoderResolveQuerySet(encoder, queries, 0, 2, resolved, 0);
+    WGPUCommandEncoder encoder = webgpu->DeviceCreateCommandEncoder(driver->device, NULL);
+    for (uint32_t i = 0; i < passes; i++) {
+        WGPUPassTimestampWrites timestamps = {
+            .querySet = queries, .beginningOfPassWriteIndex = 2 * i, .endOfPassWriteIndex = 2 * i + 1};
+        encode_pass(driver, encoder, count ? commands + i * count : NULL, count, repeats, &timestamps);
+    }
+    webgpu->CommandEncoderResolveQuerySet(encoder, queries, 0, stamps, resolved, 0);
     wgf_status status = wgf_submit_read(driver, encoder, resolved, 0, bytes, event, error);
     webgpu->BufferRelease(resolved);
     webgpu->QuerySetRelease(queries);
     return status;
 }
 
+wgf_status wgf_driver_time(wgf_driver *driver, const wgf_command *commands, size_t count, uint32_t repeats,
+                           wgf_event **event, wgf_error *error) {
+    return submit_timed(driver, 1, commands, count, repeats, event, error);
+}
+
+wgf_status wgf_driver_submit_stamped(wgf_driver *driver, const wgf_command *commands, size_t count, wgf_event **event,
+                                     wgf_error *error) {
+    return submit_timed(driver, (uint32_t)count, commands, 1, 1, event, error);
+}
+
+double wgf_driver_tick_seconds(const wgf_driver *driver) {
+    if (!(driver->caps.features & WGF_FEATURE_TIMESTAMPS)) return 0;
+    // wgpu-native leaves timestamps in the device's own unit.
+    return 1e-9 * (driver->webgpu.QueueGetTimestampPeriod ? driver->webgpu.QueueGetTimestampPeriod(driver->queue) : 1);
+}
+
 double wgf_event_seconds(const wgf_event *event) {
-    const wgf_driver *driver = event->driver;
     uint64_t ticks[2];
     memcpy(ticks, event->mapped, sizeof ticks);
-    // wgpu-native leaves timestamps in the device's own unit.
-    double tick_ns = driver->webgpu.QueueGetTimestampPeriod ? driver->webgpu.QueueGetTimestampPeriod(driver->queue) : 1;
-    return ticks[1] > ticks[0] ? (double)(ticks[1] - ticks[0]) * tick_ns * 1e-9 : 0;
+    return ticks[1] > ticks[0] ? (double)(ticks[1] - ticks[0]) * wgf_driver_tick_seconds(event->driver) : 0;
 }

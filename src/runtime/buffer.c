@@ -37,8 +37,10 @@ wgf_status wgf_buffer_create(wgf_context *context, uint64_t size, wgf_buffer **b
     if (!WGF_RESERVE(context->buffers, context->buffer_capacity, context->buffer_count + 1)) {
         return wgf_fail_memory(&context->error);
     }
-    WGF_TRY(wgf_driver_create_buffer(context->driver, wgf_round_up(size, 4),
-                                     WGF_USE_STORAGE | WGF_USE_READ | WGF_USE_WRITE, buffer, &context->error));
+    const uint32_t uses = WGF_USE_STORAGE | WGF_USE_READ | WGF_USE_WRITE;
+    WGF_TRY(
+        WGF_TRACED(context, "allocate",
+                   wgf_driver_create_buffer(context->driver, wgf_round_up(size, 4), uses, buffer, &context->error)));
     size_t at = position_of(context, *buffer);
     memmove(context->buffers + at + 1, context->buffers + at, (context->buffer_count++ - at) * sizeof(wgf_own_buffer));
     context->buffers[at] = (wgf_own_buffer){*buffer, size};
@@ -86,6 +88,11 @@ wgf_status wgf_view_check(wgf_context *context, wgf_view view, uint64_t bytes, u
     return WGF_OK;
 }
 
+static wgf_status write_words(wgf_context *context, wgf_buffer *buffer, uint64_t offset, const void *data,
+                              uint64_t size) {
+    return WGF_TRACED(context, "write", wgf_driver_write(context->driver, buffer, offset, data, size, &context->error));
+}
+
 wgf_status wgf_write(wgf_context *context, wgf_view to, const void *data, uint64_t size) {
     WGF_TRY(wgf_context_check(context));
     if (size == 0) return WGF_OK;
@@ -100,11 +107,11 @@ wgf_status wgf_write(wgf_context *context, wgf_view to, const void *data, uint64
                         ", but WebGPU writes whole words of 4 bytes",
                         to.offset, size);
     }
-    if (whole > 0) WGF_TRY(wgf_driver_write(context->driver, to.buffer, to.offset, data, whole, &context->error));
+    if (whole > 0) WGF_TRY(write_words(context, to.buffer, to.offset, data, whole));
     if (whole == size) return WGF_OK;
     char last[4] = {0};
     memcpy(last, (const char *)data + whole, size - whole);
-    return wgf_driver_write(context->driver, to.buffer, to.offset + whole, last, sizeof last, &context->error);
+    return write_words(context, to.buffer, to.offset + whole, last, sizeof last);
 }
 
 static wgf_status advance_read(wgf_task *task, wgf_error *error) {
@@ -122,8 +129,9 @@ wgf_status wgf_read(wgf_context *context, wgf_view from, void *data, uint64_t si
         WGF_TRY(wgf_view_check(context, from, size, WGF_USE_READ, "wgf_read", "the source"));
         task.skip = from.offset % 4;
         task.bytes = size;
-        WGF_TRY(wgf_driver_read(context->driver, from.buffer, from.offset - task.skip,
-                                wgf_round_up(task.skip + size, 4), &task.event, &context->error));
+        WGF_TRY(WGF_TRACED(context, "read",
+                           wgf_driver_read(context->driver, from.buffer, from.offset - task.skip,
+                                           wgf_round_up(task.skip + size, 4), &task.event, &context->error)));
     }
     return wgf_context_start(context, task);
 }

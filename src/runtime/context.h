@@ -6,6 +6,7 @@
 #include "planner/lower.h"
 #include "planner/rows.h"
 #include "runtime/pipelines.h"
+#include "runtime/trace.h"
 
 // A call that goes on in the background, and the callback that ends it.
 typedef struct wgf_task {
@@ -16,6 +17,7 @@ typedef struct wgf_task {
     wgf_event *event; // released with the task; may be NULL
     bool is_fresh;    // a callback of the latest poll started it
     uint64_t skip, bytes;
+    bool compiles; // a trace tells waiting for it from waiting for the GPU
     wgf_callback callback;
     void *user;
 } wgf_task;
@@ -54,6 +56,7 @@ struct wgf_context {
     wgf_forcing *forcings;     // in the order of wgf_ops
     uint64_t submission_limit; // for new lists
     wgf_tuning tuning;
+    wgf_tracer tracer;
 };
 
 struct wgf_plan {

@@ -13,6 +13,8 @@ typedef struct step {
     uint64_t uniforms_at, uniform_bytes;
     uint32_t grid[2];
     uint64_t operations;
+    wgf_label label;
+    size_t shapes_at; // in the list's text, which moves until the list is finished
 } step;
 
 struct wgf_list {
@@ -23,6 +25,7 @@ struct wgf_list {
 
     step *steps;
     size_t count, capacity;
+    wgf_text shapes;                       // of the labels, which are kept because tracing may begin at any time
     wgf_text uniforms;                     // each step has a slice of its own
     uint64_t owned_bytes[WGF_OWNER_COUNT]; // steps run in turn, so they share these buffers
 
@@ -72,6 +75,7 @@ void wgf_list_release(wgf_list *list) {
     for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++)
         wgf_driver_release_buffer(driver, list->owned[owner]);
     wgf_text_free(&list->uniforms);
+    wgf_text_free(&list->shapes);
     free(list->part_starts);
     free(list->commands);
     free(list->steps);
@@ -137,6 +141,16 @@ static wgf_status add_step(const wgf_dispatch *dispatch, void *user, wgf_error *
     return WGF_OK;
 }
 
+static wgf_status label_steps_from(wgf_list *list, size_t first, const wgf_plan *plan) {
+    for (size_t i = first; i < list->count; i++) {
+        step *added = &list->steps[i];
+        added->label = (wgf_label){plan->problem.op->name, wgf_plan_variant(plan), added->pipeline->shader, NULL};
+        added->shapes_at = list->shapes.length;
+    }
+    wgf_trace_shapes(&plan->problem, &list->shapes);
+    return list->shapes.failed ? wgf_fail_memory(&list->context->error) : WGF_OK;
+}
+
 static wgf_status check_unfinished(wgf_list *list, const char *function) {
     if (!list) return WGF_INVALID;
     WGF_TRY(wgf_context_check(list->context));
@@ -155,7 +169,9 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     size_t count_before = list->count;
     wgf_lowering lowering = {
         wgf_context_info(context)->caps, context->templates, list->most_operations, add_step, list, {0}};
-    wgf_status status = wgf_lower(&lowering, &plan->problem, &plan->choice, places, &context->error);
+    wgf_status status =
+        WGF_TRACED(context, "record", wgf_lower(&lowering, &plan->problem, &plan->choice, places, &context->error));
+    if (status == WGF_OK) status = label_steps_from(list, count_before, plan);
     if (status != WGF_OK) {
         drop_steps_from(list, count_before);
         return status;
@@ -167,7 +183,7 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
 
 // ---- Finishing
 
-static wgf_status make_command(wgf_list *list, const step *from, wgf_command *command, wgf_error *error) {
+static wgf_status make_command(wgf_list *list, step *from, wgf_command *command, wgf_error *error) {
     wgf_driver *driver = list->context->driver;
     WGF_TRY(wgf_pipeline_compile(from->pipeline, driver, error));
     wgf_view views[WGF_MAX_OPERANDS + 1] = {{list->uniform_buffer, from->uniforms_at, from->uniform_bytes}};
@@ -176,7 +192,9 @@ static wgf_status make_command(wgf_list *list, const step *from, wgf_command *co
         wgf_buffer *buffer = start->owner == WGF_CALLERS_BUFFER ? start->buffer : list->owned[start->owner];
         views[i + 1] = (wgf_view){buffer, start->offset, from->bindings[i].bytes};
     }
-    *command = (wgf_command){.pipeline = from->pipeline->compiled, .grid = {from->grid[0], from->grid[1]}};
+    from->label.shapes = list->shapes.data + from->shapes_at;
+    *command = (wgf_command){
+        .pipeline = from->pipeline->compiled, .grid = {from->grid[0], from->grid[1]}, .label = &from->label};
     return wgf_driver_create_bind_group(driver, command->pipeline, views, from->pipeline->storage_count + 1,
                                         &command->group, error);
 }
@@ -239,10 +257,11 @@ wgf_status wgf_list_finish(wgf_list *list, wgf_callback on_ready, void *user) {
     list->finished = true;
     wgf_error_set(&list->state, WGF_PENDING, "the list is still being compiled");
     wgf_status status = make_parts(list, &context->error);
-    if (status == WGF_OK) status = make_commands(list, &context->error);
+    if (status == WGF_OK) status = WGF_TRACED(context, "compile", make_commands(list, &context->error));
     if (status == WGF_OK) {
-        status = wgf_context_start(
-            context, (wgf_task){.advance = advance_compiling, .subject = list, .callback = on_ready, .user = user});
+        wgf_task task = {
+            .advance = advance_compiling, .subject = list, .compiles = true, .callback = on_ready, .user = user};
+        status = wgf_context_start(context, task);
     }
     if (status != WGF_OK) list->state = context->error;
     return status;
@@ -292,11 +311,17 @@ wgf_status wgf_list_encode_part(wgf_list *list, size_t part, struct WGPUComputeP
     return WGF_OK;
 }
 
+static wgf_status submit(wgf_context *context, const wgf_command *commands, size_t count) {
+    if (count > 0 && wgf_traces_dispatches(context))
+        return WGF_TRACED(context, "submit", wgf_trace_submit(context, commands, count, 1, NULL, NULL, NULL));
+    return WGF_TRACED(context, "submit", wgf_driver_submit(context->driver, commands, count, &context->error));
+}
+
 wgf_status wgf_list_submit(wgf_list *list) {
     WGF_TRY(check_ready(list, "wgf_list_submit"));
     for (size_t part = 0; part < list->part_count; part++) {
         command_range range = commands_of(list, part);
-        WGF_TRY(wgf_driver_submit(list->context->driver, range.first, range.count, &list->context->error));
+        WGF_TRY(submit(list->context, range.first, range.count));
     }
     return WGF_OK;
 }
@@ -312,7 +337,7 @@ static wgf_status submit_as_one(wgf_context *context, wgf_list *const *lists, si
         for (size_t j = 0; j < lists[i]->count; j++)
             *next++ = lists[i]->commands[j];
     }
-    wgf_status status = wgf_driver_submit(context->driver, commands, total, &context->error);
+    wgf_status status = submit(context, commands, total);
     free(commands);
     return status;
 }
@@ -358,6 +383,10 @@ wgf_status wgf_list_time(wgf_list *list, uint32_t repeats, double *seconds, wgf_
     *seconds = 0;
     if (!(wgf_context_info(context)->caps->features & WGF_FEATURE_TIMESTAMPS)) {
         return wgf_fail(&context->error, WGF_UNSUPPORTED, "wgf_list_time: the device has no timestamp queries");
+    }
+    if (list->count > 0 && repeats > 0 && wgf_traces_dispatches(context)) {
+        return WGF_TRACED(context, "submit",
+                          wgf_trace_submit(context, list->commands, list->count, repeats, seconds, on_done, user));
     }
     wgf_task task = {.advance = advance_timing, .subject = seconds, .callback = on_done, .user = user};
     WGF_TRY(wgf_driver_time(context->driver, list->commands, list->count, repeats, &task.event, &context->error));

@@ -51,7 +51,7 @@ wgf_status wgf_plan_create(wgf_context *context, const wgf_desc *desc, wgf_plan 
     if (!made) return wgf_fail_memory(&context->error);
     made->context = context;
     context->references++;
-    wgf_status status = make_plan(made, desc, &context->error);
+    wgf_status status = WGF_TRACED(context, "plan", make_plan(made, desc, &context->error));
     if (status == WGF_OK) {
         *plan = made;
     } else {

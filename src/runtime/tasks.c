@@ -49,7 +49,9 @@ static bool end_a_task(wgf_context *context) {
         remove_task(link);
         if (status != WGF_OK) context->error = error;
         if (status != WGF_OK && context->late.status == WGF_OK) context->late = error;
+        const char *interrupted = wgf_trace_switch(context, NULL);
         if (ended.callback) ended.callback(status, status == WGF_OK ? "" : error.message, ended.user);
+        wgf_trace_switch(context, interrupted);
         return true;
     }
     return false;
@@ -82,11 +84,20 @@ wgf_status wgf_poll(wgf_context *context) {
     return poll_once(context, &progressed);
 }
 
+static const char *reason_to_wait(const wgf_context *context) {
+    for (const wgf_task *task = context->tasks; task; task = task->next) {
+        if (task->compiles) return "compile";
+    }
+    return "wait";
+}
+
 wgf_status wgf_wait(wgf_context *context) {
+    if (!context) return WGF_INVALID;
     for (uint32_t idle_polls = 0;;) {
+        if (context->tracer.on_span) wgf_trace_switch(context, reason_to_wait(context));
         bool progressed = false;
         wgf_status status = poll_once(context, &progressed);
-        if (status != WGF_PENDING) return status;
+        if (status != WGF_PENDING) return wgf_trace_end(context, status);
         idle_polls = progressed ? 0 : idle_polls + 1;
         wgf_driver_pause(idle_polls);
     }

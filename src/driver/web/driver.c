@@ -269,3 +269,14 @@ wgf_status wgf_driver_time(wgf_driver *driver, const wgf_command *commands, size
     (*event)->work = run_pass(driver, commands, count, repeats, (*event)->read);
     return WGF_OK;
 }
+
+wgf_status wgf_driver_submit_stamped(wgf_driver *driver, const wgf_command *commands, size_t count, wgf_event **event,
+                                     wgf_error *error) {
+    (void)driver, (void)commands, (void)count, (void)event;
+    return wgf_fail(error, WGF_UNSUPPORTED, "in WebAssembly, dispatches are not timed one by one");
+}
+
+double wgf_driver_tick_seconds(const wgf_driver *driver) {
+    (void)driver;
+    return 0;
+}
