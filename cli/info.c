@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "device.h"
 #include "ops/registry.h"
+#include "report.h"
 #include "tuning.h"
 
 #include <jansson.h>
@@ -31,14 +32,6 @@ static json_t *describe_adapters(const subject *s) {
                                         (json_int_t)adapter->device_id, "in_use", number == s->info.adapter_number));
     }
     return adapters;
-}
-
-static json_t *describe_features(const wgf_caps *caps) {
-    json_t *features = json_array();
-    for (uint32_t bit = 0; wgf_feature_names[bit]; bit++) {
-        if (caps->features & (1U << bit)) json_array_append_new(features, json_string(wgf_feature_names[bit]));
-    }
-    return features;
 }
 
 static json_t *describe_limits(const wgf_caps *caps) {
@@ -99,7 +92,7 @@ static json_t *describe(const subject *s) {
     const wgf_caps *caps = info->caps;
     return json_pack("{ss ss so? ss so so s{si si} so sb so ss so so}", "version", wgf_version(), "runtime",
                      info->runtime, "runtime_path", json_string(info->runtime_path), "device", info->adapter->name,
-                     "adapters", describe_adapters(s), "features", describe_features(caps), "subgroup_sizes", "min",
+                     "adapters", describe_adapters(s), "features", cli_json_features(caps), "subgroup_sizes", "min",
                      (int)caps->min_subgroup_size, "max", (int)caps->max_subgroup_size, "fragments",
                      describe_fragments(caps), "checks", (int)caps->checks, "limits", describe_limits(caps), "profile",
                      s->profile, "profiles", list_profiles(), "operators", describe_operators());

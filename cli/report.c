@@ -1,5 +1,8 @@
 #include "report.h"
 
+#include "planner/profile.h"
+#include "tuning.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -39,6 +42,27 @@ void cli_print_json(json_t *json) {
     json_decref(json);
 }
 
+json_t *cli_json_features(const wgf_caps *caps) {
+    json_t *features = json_array();
+    for (uint32_t bit = 0; wgf_feature_names[bit]; bit++) {
+        if (caps->features & (1U << bit)) json_array_append_new(features, json_string(wgf_feature_names[bit]));
+    }
+    return features;
+}
+
+// What the results depend on, beside the cases.
+static json_t *describe_setup(const cli_arguments *arguments, const wgf_device_info *info, lab_purpose purpose) {
+    json_t *setup = json_pack("{so ss}", "device", cli_json_string(info->adapter->name), "runtime", info->runtime);
+    if (purpose != LAB_BENCH) return setup;
+    const char *limits = cli_value(arguments, "limits"), *tuning = cli_wanted_tuning(arguments);
+    json_object_set_new(setup, "driver", cli_json_string(info->adapter->driver));
+    json_object_set_new(setup, "features", cli_json_features(info->caps));
+    json_object_set_new(setup, "checks", json_boolean(info->caps->checks));
+    json_object_set_new(setup, "limits", cli_json_string(limits ? limits : "best"));
+    json_object_set_new(setup, "tuning", cli_json_string(tuning));
+    return setup;
+}
+
 static void set_number(json_t *row, const char *key, bool known, double number) {
     json_t *value = known ? json_real(number) : NULL;
     json_object_set_new(row, key, value ? value : json_null());
@@ -53,7 +77,7 @@ static json_t *knobs_in_effect(const char *explanation) {
     return has_knobs ? json_stringn(explanation + first, end - first) : json_string("");
 }
 
-static void print_json_row(const cli_report *report, const lab_result *result) {
+static void print_json_row(const cli_report *report, const lab_result *result, cli_change change) {
     json_t *row =
         json_pack("{so so ss so so so so}", "name", cli_json_string(result->name), "op", cli_json_string(result->op),
                   "status", outcome_name(report, result->outcome), "variant", cli_json_string(result->choice.variant),
@@ -68,6 +92,10 @@ static void print_json_row(const cli_report *report, const lab_result *result) {
         if (result->metric.flops > 0) set_number(row, "file_tflops", timed, rate(result, result->metric.flops, 1e12));
         if (result->metric.bytes > 0) set_number(row, "file_gbps", timed, rate(result, result->metric.bytes, 1e9));
         if (timed) json_object_set_new(row, "clock", json_string(result->timing.by_host ? "host" : "gpu"));
+    }
+    if (report->baseline->path) {
+        set_number(row, "old_us", change.old_us > 0, change.old_us);
+        json_object_set_new(row, "slower", json_boolean(change.slower));
     }
     if (report->explain) json_object_set_new(row, "explanation", cli_json_string(result->explanation));
     // The comma comes first, so that each line is whole when it is written.
@@ -101,13 +129,16 @@ static void print_timing(const lab_result *result) {
     if (result->metric.bytes > 0) printf("  file: %.4g GB/s", rate(result, result->metric.bytes, 1e9));
 }
 
-static void print_row(const cli_report *report, const lab_result *result) {
+static void print_row(const cli_report *report, const lab_result *result, cli_change change) {
     const char *outcome = result->outcome == LAB_FAILED ? "FAILED" : outcome_name(report, result->outcome);
     const char *variant = result->choice.variant ? result->choice.variant : "-", *dot = strrchr(result->op, '.');
     int padding = report->name_width - (int)cli_label_length(report->purpose, result->op, result->name);
     if (report->purpose == LAB_CHECK) printf("%-7s  %s ", outcome, dot ? dot + 1 : result->op);
     printf("%s%*s  %-*s", result->name, padding > 0 ? padding : 0, "", report->purpose == LAB_BENCH ? 10 : 0, variant);
     if (report->purpose == LAB_BENCH && result->outcome == LAB_PASSED) print_timing(result);
+    if (change.old_us > 0)
+        printf("  %+6.1f%%%s", (result->timing.seconds * 1e6 / change.old_us - 1) * 100,
+               change.slower ? " SLOWER" : "");
     if (result->choice.knobs) printf("  %s", result->choice.knobs);
     if (report->purpose == LAB_BENCH && result->outcome != LAB_PASSED) printf("  %s:", outcome);
     printf("%s%s\n", result->outcome == LAB_PASSED ? "" : "  ", result->why.message);
@@ -125,18 +156,22 @@ void cli_print_device(const wgf_device_info *info) {
 }
 
 void cli_report_begin(cli_report *report, const cli_arguments *arguments, const wgf_device_info *info,
-                      lab_purpose purpose, size_t name_width) {
+                      lab_purpose purpose, size_t name_width, cli_baseline *baseline) {
     *report = (cli_report){.purpose = purpose,
+                           .baseline = baseline,
                            .json = cli_value(arguments, "json") != NULL,
                            .explain = cli_value(arguments, "explain") != NULL,
                            .only_plans = cli_value(arguments, "profile") != NULL,
                            .name_width = name_width < MOST_NAME_WIDTH ? (int)name_width : MOST_NAME_WIDTH};
+    json_t *setup = describe_setup(arguments, info, purpose);
+    cli_baseline_check_setup(baseline, setup);
     if (report->json) {
-        fputs("{\"device\": ", stdout);
-        cli_print_json(cli_json_string(info->adapter->name));
-        printf(", \"runtime\": \"%s\", \"cases\": [\n", info->runtime);
-        return;
+        putchar('{');
+        json_dumpf(setup, stdout, JSON_EMBED);
+        puts(", \"cases\": [");
     }
+    json_decref(setup);
+    if (report->json) return;
     cli_print_device(info);
     if (purpose == LAB_BENCH) {
         printf("%-*s  %-10s %11s  %6s %9s %9s\n", report->name_width, "case", "variant", "us", "spread", "TFLOP/s",
@@ -145,7 +180,7 @@ void cli_report_begin(cli_report *report, const cli_arguments *arguments, const 
 }
 
 void cli_report_add(cli_report *report, const lab_result *result) {
-    (report->json ? print_json_row : print_row)(report, result);
+    (report->json ? print_json_row : print_row)(report, result, cli_baseline_compare(report->baseline, result));
     report->counts[result->outcome]++;
     report->by_host |= result->timing.by_host;
 }
@@ -162,9 +197,10 @@ wgf_status cli_report_end(const cli_report *report, wgf_status status, wgf_error
         puts("* by the host's clock");
     }
     if (status != WGF_OK) return status;
+    status = cli_baseline_end(report->baseline, error);
     if (counts[LAB_FAILED] > 0) {
         return wgf_fail(error, WGF_FAILED, "%zu of %zu cases failed", counts[LAB_FAILED], count_all(report));
     }
     if (counts[LAB_PASSED] == 0) cli_message("nothing was checked: every case was skipped");
-    return WGF_OK;
+    return status;
 }

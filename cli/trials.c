@@ -33,6 +33,7 @@ typedef struct job {
     lab_cases cases;
     wgf_context *context; // NULL for a profile
     const wgf_caps *caps;
+    cli_baseline baseline;
     cli_report report;
 } job;
 
@@ -130,7 +131,7 @@ static void begin(job *j, const wgf_device_info *info, lab_purpose table) {
     size_t name_width = strlen("case");
     for (const lab_case *source = j->cases.items; source < j->cases.items + j->cases.count; source++)
         name_width = wgf_max(name_width, cli_label_length(table, source->op, source->name));
-    cli_report_begin(&j->report, j->arguments, info, table, name_width);
+    cli_report_begin(&j->report, j->arguments, info, table, name_width, &j->baseline);
 }
 
 // ---- Planning for a profile
@@ -238,6 +239,7 @@ static wgf_status run_group(job *j, size_t *next, wgf_error *error) {
 
 static wgf_status run_job(job *j, wgf_error *error) {
     WGF_TRY(read_choices(j, error));
+    WGF_TRY(cli_baseline_load(&j->baseline, j->arguments, error));
     WGF_TRY(cli_gather_cases(j->arguments, j->purpose == LAB_CHECK ? "test.json" : "bench.json", &j->cases, error));
     if (cli_value(j->arguments, "profile")) return plan_job(j, error);
     WGF_TRY(cli_open_device(j->arguments, &j->context, error));
@@ -252,6 +254,7 @@ static wgf_status run_for(lab_purpose purpose, const cli_arguments *arguments, w
     job j = {.arguments = arguments, .purpose = purpose};
     wgf_status status = run_job(&j, error);
     wgf_context_release(j.context);
+    cli_baseline_free(&j.baseline);
     lab_cases_free(&j.cases);
     wgf_text_free(&j.joined_knobs);
     return status;
@@ -276,6 +279,7 @@ static wgf_status run_bench(const cli_arguments *arguments, wgf_error *error) {
 static const cli_option check_options[] = {TRIAL_OPTIONS, {0}};
 static const cli_option bench_options[] = {
     TRIAL_OPTIONS,
+    {"compare", "OLD.json", "flag what is slower, by more than the noise, than in this output of --json"},
     CLI_TRACE_OPTION,
     {0},
 };

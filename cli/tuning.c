@@ -12,15 +12,14 @@
 
 // ---- Reading
 
-// --tuning, or else WGFLASH_TUNING; NULL for the file in the cache.
-static const char *wanted_tuning(const cli_arguments *arguments) {
+const char *cli_wanted_tuning(const cli_arguments *arguments) {
     const char *wanted = cli_value(arguments, "tuning");
     if (!wanted) wanted = getenv("WGFLASH_TUNING");
     return wanted && *wanted ? wanted : NULL;
 }
 
 static bool wants(const cli_arguments *arguments, const char *word) {
-    const char *wanted = wanted_tuning(arguments);
+    const char *wanted = cli_wanted_tuning(arguments);
     return wanted && strcmp(wanted, word) == 0;
 }
 
@@ -29,7 +28,7 @@ static bool wants_file(const cli_arguments *arguments) {
 }
 
 wgf_status cli_tuning_path(const cli_arguments *arguments, char path[PATH_MAX], wgf_error *error) {
-    const char *wanted = wanted_tuning(arguments);
+    const char *wanted = cli_wanted_tuning(arguments);
     if (wanted && wants_file(arguments)) return wgf_path(path, error, "%s", wanted);
     return wgf_cache_path("tuning.txt", path, error);
 }
@@ -39,7 +38,7 @@ static void read_wanted_file(const cli_arguments *arguments, char path[PATH_MAX]
     wgf_error error;
     path[0] = '\0';
     if (!wants_file(arguments) || cli_tuning_path(arguments, path, &error) != WGF_OK) return;
-    if (!wanted_tuning(arguments) && access(path, F_OK) != 0) return;
+    if (!cli_wanted_tuning(arguments) && access(path, F_OK) != 0) return;
     if (lab_tuning_read(path, text, &error) == WGF_OK) return;
     cli_message("warning: %s; going on without it", error.message);
     wgf_text_free(text);
@@ -97,7 +96,7 @@ wgf_status cli_find_target(const cli_arguments *arguments, cli_target *target, w
     if (!wants(arguments, "none") && wgf_rows_add_shipped(&target->rows, adapter, error) != WGF_OK)
         cli_message("warning: %s", error->message);
     // What is planned for a profile must not depend on the cache of whoever asks.
-    if (name && !wanted_tuning(arguments)) return WGF_OK;
+    if (name && !cli_wanted_tuning(arguments)) return WGF_OK;
     char path[PATH_MAX];
     wgf_text text = {0};
     read_wanted_file(arguments, path, &text);

@@ -31,4 +31,7 @@ wgf_device_info cli_target_info(const cli_target *target);
 // Either way --without, --limits, --checks, --binding-limit and --tuning apply. Free the rows after success only.
 wgf_status cli_find_target(const cli_arguments *arguments, cli_target *target, wgf_error *error);
 
+// --tuning, or else WGFLASH_TUNING; NULL for the file in the cache.
+const char *cli_wanted_tuning(const cli_arguments *arguments);
+
 #endif
