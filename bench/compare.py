@@ -1,11 +1,10 @@
 """Measures wgflash and its peers on one GPU: the headline cases, their errors, and attention by length.
 
 The peers need PyTorch with CUDA and transformers; and onnx, onnxruntime and onnxruntime-ep-webgpu.
-Each case is saved as it ends. A part that fails is reported, and the others go on.
+Each case is saved as it ends. A part that fails is reported, and the others go on. The tables come last.
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,10 @@ from typing import Any
 
 import machine
 import parts
+import tables
+from results import Results
 
 HERE = Path(__file__).resolve().parent
-
-# By part: {"setup": what machine.describe gives, "cases": figures by name}.
-Results = dict[str, Any]
 
 
 def say(message: str) -> None:
@@ -32,25 +30,6 @@ def part_names(text: str) -> list[str]:
         if name not in parts.PUBLISHED:
             raise argparse.ArgumentTypeError(f"there is no part named {name!r}")
     return names
-
-
-def load(path: Path | None) -> Results:
-    if not path or not path.exists() or not path.stat().st_size:
-        return {}
-    try:
-        results: Results = json.loads(path.read_bytes())
-        if all("setup" in part and "cases" in part for part in results.values()):
-            return results
-    except (ValueError, AttributeError, TypeError):
-        pass
-    raise ValueError(f"{path} holds something other than results, so it is left as it is")
-
-
-def save(results: Results, path: Path | None) -> None:
-    if path:
-        draft = path.with_name(f"{path.name}.part")
-        draft.write_text(json.dumps(results, indent=1) + "\n")
-        draft.replace(path)
 
 
 def measure(command: parts.Command, setup: dict[str, Any], keep: Callable[[dict[str, Any]], None]) -> bool:
@@ -75,8 +54,8 @@ def measure(command: parts.Command, setup: dict[str, Any], keep: Callable[[dict[
 
 
 def run(names: list[str], program: Path, output: Path | None) -> int:
-    results = load(output)
-    save(results, output)  # a path that cannot be written should fail now
+    results = Results(output)
+    results.save()  # a path that cannot be written should fail now
     setup = machine.describe(program)
     say(f"{setup['device']}, {setup['driver']}, at commit {setup['commit']}")
     incomplete = []
@@ -85,14 +64,17 @@ def run(names: list[str], program: Path, output: Path | None) -> int:
         for name in names:
 
             def keep(part: dict[str, Any], name: str = name) -> None:
-                results[name] = part
-                save(results, output)
+                results.parts[name] = part
+                results.save()
 
             say(name)
             start = time.monotonic()
             if not measure(commands[name], setup, keep):
                 incomplete.append(name)
             say(f"  took {time.monotonic() - start:.0f} s")
+    for name in results.parts:
+        if table := tables.of_part(results, name):
+            print(f"\n{name}\n\n{table}")
     if incomplete:
         say(f"compare.py: these parts are incomplete: {','.join(incomplete)}")
     return 1 if incomplete else 0

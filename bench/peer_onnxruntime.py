@@ -23,11 +23,13 @@ from peer import Arrays
 from shapes import ATTENTION, DEQUANTIZE, MATMUL_SIDE, Q4_BLOCK, Q4_K, Q4_N, Q4_ROWS, ROWS_SHAPE, SWEEP, Attention
 
 LEAST_SECONDS = 0.5
+SWEEP_SECONDS = 0.25  # its runs are long beside the host's part, so fewer give a steady figure
 RANDOM = np.random.default_rng(0)
+PERIOD = 262139  # random values repeat after so many, as wgflash's do: drawing them all takes longer than timing
 
 
 def random(*shape: int) -> NDArray[Any]:
-    return RANDOM.standard_normal(shape, np.float32).astype(np.float16)
+    return np.resize(RANDOM.standard_normal(PERIOD).astype(np.float16), shape)
 
 
 def one_node_session(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> Any:
@@ -49,7 +51,7 @@ def one_node_session(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> 
     return ort.InferenceSession(model.SerializeToString(), options)
 
 
-def microseconds(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> float:
+def microseconds(device: Any, node: Any, feeds: Arrays, weights: Arrays, least_seconds: float = LEAST_SECONDS) -> float:
     session = one_node_session(device, node, feeds, weights)
     memory = device.memory_info(ort.OrtDeviceMemoryType.DEFAULT)
 
@@ -79,7 +81,7 @@ def microseconds(device: Any, node: Any, feeds: Arrays, weights: Arrays) -> floa
 
     runs = 1
     seconds(runs)  # the first run on these buffers is slow, and would end the doubling early
-    while seconds(2 * runs) < LEAST_SECONDS:
+    while seconds(2 * runs) < least_seconds:
         runs *= 2
     return statistics.median((seconds(2 * runs) - seconds(runs)) / runs * 1e6 for _ in range(3))
 
@@ -88,11 +90,11 @@ def multi_head_attention(heads: int) -> Any:
     return helper.make_node("MultiHeadAttention", [*"qkv"], ["y"], domain="com.microsoft", num_heads=heads)
 
 
-def attention(device: Any, shape: Attention) -> float:
+def attention(device: Any, shape: Attention, least_seconds: float = LEAST_SECONDS) -> float:
     heads = {"q": shape.heads, "k": shape.kv_heads, "v": shape.kv_heads}
     feeds = {name: random(shape.batch, shape.tokens, count * shape.head_dim) for name, count in heads.items()}
     if not shape.causal:
-        return microseconds(device, multi_head_attention(shape.heads), feeds, {})
+        return microseconds(device, multi_head_attention(shape.heads), feeds, {}, least_seconds)
     feeds["last_key"] = np.full(shape.batch, shape.tokens - 1, np.int32)
     feeds["keys"] = np.full(1, shape.tokens, np.int32)
     node = helper.make_node(
@@ -103,7 +105,7 @@ def attention(device: Any, shape: Attention) -> float:
         num_heads=shape.heads,
         kv_num_heads=shape.kv_heads,
     )
-    return microseconds(device, node, feeds, {})
+    return microseconds(device, node, feeds, {}, least_seconds)
 
 
 def matmul(device: Any) -> float:
@@ -143,7 +145,7 @@ def headline(device: Any) -> peer.Timers:
 
 
 def sweep(device: Any) -> peer.Timers:
-    return {name: partial(attention, device, shape) for name, shape in SWEEP.items()}
+    return {name: partial(attention, device, shape, SWEEP_SECONDS) for name, shape in SWEEP.items()}
 
 
 def compute(device: Any, inputs: Arrays) -> NDArray[Any]:
