@@ -12,7 +12,7 @@
     { "trace", "FILE", "write the GPU's and the host's time as a Chrome trace, and show a summary" }
 
 enum {
-    CLI_MOST_SPANS = 200000, // in the file, which then has about 50 MB
+    CLI_MOST_SPANS = 200000, // in the file, which then has about 40 MB
     CLI_MOST_GROUPS = 16384, // past this, new groups are not told apart by their shapes
     CLI_GROUP_BUCKETS = 4096,
 };

@@ -96,6 +96,7 @@ wgf_status cli_trace_print_summary(const cli_trace *trace, wgf_error *error) {
     qsort(groups, count, sizeof *groups, in_table_order);
     if (gpu_count > 0) print_gpu(t, trace, groups, gpu_count);
     if (count > gpu_count) print_host(t, trace, groups + gpu_count, count - gpu_count);
+    if (gpu_count > 0) cli_message("each dispatch had a pass of its own, so the run was slower than without --trace");
     if (count == 0) cli_message("nothing ran on the device, so the trace is empty");
     if (count > 0 && !trace->has_timestamps)
         cli_message("the device has no timestamp queries, so the trace has the host's time alone");

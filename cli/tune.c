@@ -131,7 +131,6 @@ static wgf_status run(const cli_arguments *arguments, wgf_error *error) {
     lab_model_cases_free(&job.model_cases);
     wgf_text_free(&knobs);
     if (status != WGF_OK) cli_make_printable(error);
-    if (status == WGF_OK) cli_obey_signal();
     return status;
 }
 

@@ -113,6 +113,7 @@ def test_bench_traces_the_runs_that_it_times(wgflash, trace):
     result = wgflash("bench", "scale", "--preset", "smoke", "--json", "--trace", trace)
     assert {(case["status"], case["clock"]) for case in json.loads(result.stdout)["cases"]} == {("passed", "gpu")}
     assert operators(trace, result)["scale"] > 3
+    assert "slower than without --trace" in result.stderr
 
 
 @FULL
