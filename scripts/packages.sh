@@ -55,8 +55,9 @@ has_certificates() {
     ! command -v apt-get || [[ -s /etc/ssl/certs/ca-certificates.crt ]]
 }
 
+# 20.16 or later, or 22.3 or later: those that have this function.
 has_node() {
-    node -e "const [major, minor] = process.versions.node.split('.'); process.exit(major * 100 + +minor < 2016 ? 1 : 0)"
+    node -e "process.exit(process.getBuiltinModule ? 0 : 1)"
 }
 
 has_chromium() {

@@ -133,6 +133,7 @@ set_up_vulkan_driver() {
 
 # make_venv FOLDER PINS
 make_venv() {
+    [[ ! -L $1 ]] || rm "$1" # or else the environment that it points to would be emptied
     logged python3 -m venv --clear "$1" || die "could not make a virtual environment"
     logged "$1/bin/python" -m pip install -r "$2" || die "could not install them"
 }

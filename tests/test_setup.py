@@ -248,3 +248,17 @@ def test_an_old_node_is_replaced_or_named(machine, has_micromamba):
         machine.remove("micromamba")
         assert "need Node.js 20.16 or later" in machine.set_up("test", check=False).stderr
         assert machine.calls("apt-get install")[-1].endswith(" nodejs")
+
+
+def test_a_linked_environment_is_replaced_and_its_target_kept(machine):
+    machine.set_up()
+    theirs = machine.folder / "theirs"
+    theirs.mkdir()
+    (theirs / "kept").touch()
+    (machine.checkout / ".deps" / "venv").symlink_to(theirs)
+    machine.imitate("c++")
+    machine.imitate("python")
+    make = f'rm -rf "$4"/* && mkdir -p "$4/bin" && cp "{machine.bin}/python" "$4/bin/"'
+    machine.imitate("python3", f"[[ $2 == venv ]] || exit 0; {make}")
+    machine.set_up("test")
+    assert list(theirs.iterdir()) == [theirs / "kept"]
