@@ -1,4 +1,4 @@
-# The toolchain of the JavaScript package. js/scripts/toolchain.mjs finds the compiler.
+# The toolchain of the JavaScript package. js/scripts/tools.mjs finds the compiler.
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_SYSTEM_PROCESSOR wasm32)
 set(WGFLASH_WASM ON)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 F32, F16, BF16 = 1, 2, 3
-HAS_F16, HAS_SUBGROUPS, HAS_MATRIX = 1, 2, 4
+HAS_F16, HAS_SUBGROUPS = 1, 2
 FEATURES = ["f16", "subgroups", "matrix", "immediates", "timestamps"]
 KINDS = ["discrete", "integrated", "unknown", "software"]
 DTYPES = {"f32": F32, "f16": F16}

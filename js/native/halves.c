@@ -1,4 +1,4 @@
-// 16-bit floats for js/src/dtypes.ts, since many engines have no Float16Array.
+// 16-bit floats for js/src/arrays.ts, since many engines have no Float16Array.
 #include "base/half.h"
 #include "web.h"
 

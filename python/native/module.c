@@ -86,12 +86,6 @@ bool native_wait(native_queue *queue, const bool *done) {
 
 // ---- The module
 
-static PyObject *raise_status(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    int status = 0;
-    const char *message = NULL;
-    return PyArg_ParseTuple(arguments, "is", &status, &message) ? native_raise((wgf_status)status, message) : NULL;
-}
-
 #ifdef __GLIBC__
 static void exit_now(int status, void *unused) {
     (void)unused;
@@ -110,7 +104,6 @@ static PyObject *skip_exit_handlers(PyObject *Py_UNUSED(module), PyObject *Py_UN
 
 PyMODINIT_FUNC PyInit__native(void) {
     static PyMethodDef functions[] = {
-        {"raise_status", raise_status, METH_VARARGS, NULL},
         {"skip_exit_handlers", skip_exit_handlers, METH_NOARGS, NULL},
         {0},
     };

@@ -1,7 +1,7 @@
 """The C core. Buffers, plans and lists are addresses, and nothing checks them: hold the device's lock, and use none
 after its release. Whatever may take long runs without the GIL."""
 
-from typing import Any, NewType, NoReturn
+from typing import Any, NewType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,6 @@ Queue = NewType("Queue", object)
 VERSION: str
 
 class DeviceLostError(RuntimeError): ...
-
-def raise_status(status: int, message: str, /) -> NoReturn:
-    """Raises the exception that fits a wgf_status."""
 
 def skip_exit_handlers() -> None:
     """Once Python has finished, the process ends without C's exit handlers, as multiprocessing's children do."""

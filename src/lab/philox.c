@@ -1,6 +1,7 @@
 #include "lab/philox.h"
 
-void lab_philox(uint32_t counter[4], uint64_t key) {
+// Philox-4x32 with 7 rounds, in place.
+static void philox(uint32_t counter[4], uint64_t key) {
     uint32_t k0 = (uint32_t)key, k1 = (uint32_t)(key >> 32);
     for (int i = 0; i < 7; i++, k0 += 0x9E3779B9, k1 += 0xBB67AE85) {
         uint64_t p0 = UINT64_C(0xD2511F53) * counter[0], p1 = UINT64_C(0xCD9E8D57) * counter[2];
@@ -23,7 +24,7 @@ lab_random lab_random_of(const lab_inputs *inputs, uint32_t slot) {
 uint8_t lab_philox_byte(lab_random random, uint64_t plane, uint64_t row, uint64_t column) {
     uint64_t place = random.offset + 64 * plane + 32 * (row / 8 % 2) + column % 32;
     uint32_t words[] = {(uint32_t)place, (uint32_t)(place >> 32), (uint32_t)(row / 32), (uint32_t)(column / 32)};
-    lab_philox(words, random.seed);
+    philox(words, random.seed);
     uint64_t byte = 8 * (row / 16 % 2) + row % 8;
     return (uint8_t)(words[byte / 4] >> (byte % 4 * 8));
 }

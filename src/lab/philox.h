@@ -4,9 +4,6 @@
 
 #include "lab/reference.h"
 
-// Philox-4x32 with 7 rounds, in place.
-void lab_philox(uint32_t counter[4], uint64_t key);
-
 typedef struct lab_random {
     uint64_t seed, offset;
 } lab_random;

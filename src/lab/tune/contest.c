@@ -18,7 +18,8 @@ static const wgf_caps *caps_of(const lab_contest *c) {
     return wgf_context_info(c->track.context)->caps;
 }
 
-void lab_contest_abandon(lab_contest *c, wgf_status status, const char *why) {
+// Ends it without a winner: as skipped for WGF_UNSUPPORTED, else as failed. Not while it has the GPU.
+static void abandon(lab_contest *c, wgf_status status, const char *why) {
     c->phase = LAB_OVER;
     c->result.outcome = status == WGF_UNSUPPORTED ? LAB_SKIPPED : LAB_FAILED;
     wgf_error_set(&c->result.why, status, "%s", why);
@@ -55,7 +56,7 @@ void lab_contest_init(lab_contest *c, wgf_context *context, const lab_case *sour
     c->submission_limit = options->submission_limit;
     wgf_error error = {0};
     wgf_status status = prepare(c, context, seconds, &error);
-    if (status != WGF_OK) lab_contest_abandon(c, status, error.message);
+    if (status != WGF_OK) abandon(c, status, error.message);
 }
 
 static void release_runners(lab_contest *c) {
@@ -124,7 +125,7 @@ static void disqualify(lab_contest *c, lab_runner *runner, const wgf_error *why)
                              c->options->user);
     lab_search_fail(&c->search, runner->candidate);
     if (runner->candidate == 0 || why->status == WGF_DEVICE_LOST || c->phase == LAB_IN_FINALS)
-        lab_contest_abandon(c, why->status, why->message);
+        abandon(c, why->status, why->message);
     lab_runner_release(runner);
 }
 
@@ -204,7 +205,7 @@ static void spare_watchdog(lab_contest *c) {
     lab_search_free(&c->search);
     if (!lab_search_init(&c->search, &c->space, c->options->exhaustive)) {
         c->result.search = NULL;
-        lab_contest_abandon(c, WGF_OUT_OF_MEMORY, "the host is out of memory");
+        abandon(c, WGF_OUT_OF_MEMORY, "the host is out of memory");
     }
 }
 
@@ -231,7 +232,7 @@ static void crown(lab_contest *c) {
     c->result.finals = &c->finals;
     c->result.key = c->key.data;
     c->result.row = c->row.data;
-    if (c->key.failed || c->row.failed) lab_contest_abandon(c, WGF_OUT_OF_MEMORY, "the host is out of memory");
+    if (c->key.failed || c->row.failed) abandon(c, WGF_OUT_OF_MEMORY, "the host is out of memory");
 }
 
 bool lab_contest_collect(lab_contest *c, bool hurry) {
@@ -278,5 +279,5 @@ void lab_contest_close(lab_contest *c) {
     // A row is worth nothing if no rival was timed, and must not replace one that had no chance to defend itself.
     const lab_record *records = c->search.records, *in_use = &records[c->space.in_use];
     if (c->search.timed < 2 || !records[0].timings || !(in_use->timings || in_use->has_failed))
-        lab_contest_abandon(c, WGF_UNSUPPORTED, "time ran out before two candidates were timed");
+        abandon(c, WGF_UNSUPPORTED, "time ran out before two candidates were timed");
 }

@@ -34,9 +34,6 @@ void lab_contest_init(lab_contest *contest, wgf_context *context, const lab_case
                       const lab_tuner_options *options, double seconds);
 void lab_contest_free(lab_contest *contest);
 
-// Ends it without a winner: as skipped for WGF_UNSUPPORTED, else as failed. Not while it has the GPU.
-void lab_contest_abandon(lab_contest *contest, wgf_status status, const char *why);
-
 // Candidates that are compiling or waiting for a timing; and the device memory that it holds.
 size_t lab_contest_under_way(const lab_contest *contest);
 uint64_t lab_contest_bytes(const lab_contest *contest);
