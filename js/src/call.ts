@@ -4,7 +4,7 @@ import type { Engine } from "./engine.js";
 import { errorOf, invalid } from "./errors.js";
 import { DTYPES, type Dtype } from "./generated/catalog.js";
 import type { View } from "./lists.js";
-import type { Module } from "./module.js";
+import { allocated, type Module } from "./module.js";
 import { type BufferTensor, describeHost, type HostData, type HostTensor, isBuffer, Tensor } from "./tensor.js";
 
 export type Given = Readonly<Record<string, unknown>>;
@@ -76,8 +76,7 @@ function addOptions(module: Module, call: number, op: Operator, options: Given):
 
 function resolve(engine: Engine, op: Operator, given: Map<string, Argument>, options: Given) {
   const { module } = engine;
-  const call = module.call("bridge_call_create", op.name);
-  if (call === 0) throw errorOf(4, "the host is out of memory");
+  const call = allocated(module.call("bridge_call_create", op.name));
   const copies: number[] = [];
   try {
     for (const [name, tensor] of given) {

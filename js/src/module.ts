@@ -94,9 +94,7 @@ export class Module {
 
   /** To be given to `free`. */
   allocate(bytes: number): number {
-    const address = bytes < 2 ** 32 ? this.call("web_allocate", bytes) : 0;
-    if (address === 0) throw outOfMemory();
-    return address;
+    return allocated(bytes < 2 ** 32 ? this.call("web_allocate", bytes) : 0);
   }
 
   /** Allocates a copy. */
@@ -235,4 +233,10 @@ export class Module {
 
 export function outOfMemory(): WgflashError {
   return new WgflashError("out of memory", "the host is out of memory: a WebAssembly module holds at most 4 GiB");
+}
+
+/** For what a C function gives in place of NULL or false. */
+export function allocated(address: number): number {
+  if (address === 0) throw outOfMemory();
+  return address;
 }

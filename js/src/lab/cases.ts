@@ -1,7 +1,6 @@
 // Reading and selecting cases. JavaScript parses the JSON, and the program's own reader in C makes cases of it.
 import { invalid } from "../errors.js";
-import type { Module } from "../module.js";
-import { allocated } from "./run.js";
+import { allocated, type Module } from "../module.js";
 
 export interface Case {
   readonly name: string;

@@ -1,6 +1,6 @@
 // What check, bench and tune share. Each run has an instance of the lab's module to itself, on the caller's driver.
 import { Context } from "../context.js";
-import { invalid, WgflashError } from "../errors.js";
+import { invalid } from "../errors.js";
 import packed from "../generated/lab.js";
 import { Module } from "../module.js";
 import type { Selection } from "./cases.js";
@@ -29,10 +29,4 @@ export async function loadLab(gpu: Context): Promise<Module> {
   // Whoever added the rows has heard of any that are damaged.
   module.call("wgf_context_add_tuning", module.context, rows, rows.length);
   return module;
-}
-
-/** Passes on a pointer from C, where NULL means that memory ran out. */
-export function allocated(pointer: number): number {
-  if (pointer === 0) throw new WgflashError("out of memory", "the host is out of memory");
-  return pointer;
 }

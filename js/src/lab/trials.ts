@@ -1,10 +1,10 @@
 // Checking cases, and timing them.
 import type { Context } from "../context.js";
 import { checkOptions } from "../models/options.js";
-import type { Module } from "../module.js";
+import { allocated, type Module } from "../module.js";
 import { type Kind, selectCases } from "./cases.js";
 import { measureGrain } from "./clock.js";
-import { allocated, loadLab, type Result, RUN_OPTIONS, type RunOptions } from "./run.js";
+import { loadLab, type Result, RUN_OPTIONS, type RunOptions } from "./run.js";
 
 export interface TrialOptions extends RunOptions {
   /** Gives a result for every variant, and not just for the planner's choice. */

@@ -2,10 +2,10 @@
 import type { Context } from "../context.js";
 import { invalid, WgflashError } from "../errors.js";
 import { checkOptions } from "../models/options.js";
-import type { Module } from "../module.js";
+import { allocated, type Module } from "../module.js";
 import { type Case, selectCases } from "./cases.js";
 import { measureGrain } from "./clock.js";
-import { allocated, loadLab, type Result, RUN_OPTIONS, type RunOptions } from "./run.js";
+import { loadLab, type Result, RUN_OPTIONS, type RunOptions } from "./run.js";
 
 export interface TuneOptions extends RunOptions {
   /** Seconds, for all cases together. The default is 60. */

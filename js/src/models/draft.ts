@@ -1,14 +1,8 @@
 // A model in the making, in the module's memory: see js/native/draft.h.
-import { type Argument, type Module, outOfMemory } from "../module.js";
+import { allocated, type Argument, type Module, outOfMemory } from "../module.js";
 import type { JsonObject } from "./json.js";
 import { isObject } from "./json.js";
 import type { Place, StoredTensor } from "./safetensors.js";
-
-/** For what a C function gives in place of NULL or false. */
-export function allocated(address: number): number {
-  if (address === 0) throw outOfMemory();
-  return address;
-}
 
 export class Draft {
   private constructor(

@@ -1,6 +1,5 @@
 // A request to a `wgf_decoder`, from its options to its text: see js/native/decoder.c.
-import type { Module } from "../module.js";
-import { allocated } from "./draft.js";
+import { allocated, type Module } from "../module.js";
 import { checkOptions, MOST_COUNT, MOST_SEED, real, whole } from "./options.js";
 
 export interface GenerateOptions {

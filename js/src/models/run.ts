@@ -1,6 +1,6 @@
 // A run of training in the module's memory, and its state as bytes: see js/native/trainer.c.
-import type { Module } from "../module.js";
-import { allocated, Draft } from "./draft.js";
+import { allocated, type Module } from "../module.js";
+import { Draft } from "./draft.js";
 import { failed, invalid, unsupported } from "./failures.js";
 import { asObject, type JsonObject, parseJson, textIn } from "./json.js";
 import { MOST_COUNT, MOST_SEED, real, whole } from "./options.js";
