@@ -1,6 +1,6 @@
 """Embeds each line of text files with Ray Data, and writes Parquet files of `text` and `embedding`.
 
-    pip install "wgflash[models]" "ray[data]"
+    pip install ".[models]" "ray[data]"
     python examples/ray_embed.py sentence-transformers/all-MiniLM-L6-v2 examples/sentences.txt embeddings
 
 It starts Ray on this machine. To use a cluster, set RAY_ADDRESS, and give paths that every node can reach.
