@@ -1,4 +1,4 @@
-"""Random cases for append_kv and merge_attention."""
+"""Random cases for append_kv, project_kv and merge_attention."""
 
 from case_files import blank, normal, stated
 from random_cases import chance, offsets, size
@@ -94,6 +94,28 @@ def append_kv(rng, dtype):
     return case
 
 
+def project_kv(rng, dtype):
+    """Blocks and chosen scales are steps, which the least error could tip, so their projection is exact."""
+    inputs, outputs, attrs = case = append_kv(rng, dtype)
+    *rows, kv_heads, head_dim = inputs.pop("new_k")["shape"]
+    value_dim = inputs.pop("new_v")["shape"][-1]
+    heads = inputs.pop("q")["shape"][-2] if "q" in inputs else kv_heads
+    outputs["q_out"] = blank(*rows, heads, head_dim, dtype=dtype)
+    is_exact = {"k_format", "v_format", "k_scales_out", "v_scales_out"} & {*attrs, *outputs}
+
+    def values(*shape, dtype=dtype):
+        whole = {**blank(*shape, dtype=dtype), "dist": "randint", "min": -1, "max": 1}
+        return whole if is_exact else normal(*shape, dtype=dtype)
+
+    width, columns = size(rng, 200), (heads + kv_heads) * head_dim + kv_heads * value_dim
+    inputs |= {"x": values(*rows, width), "weights": values(columns, width)}
+    if chance(rng):
+        inputs["bias"] = values(columns)
+    if not is_exact and chance(rng):
+        inputs |= {"x": normal(*rows, width, dtype="float32"), "gain": normal(width, dtype="float32")}
+    return case
+
+
 def merge_attention(rng, dtype):
     batch, tokens, heads, heads_first = rng.randint(1, 3), size(rng, 20), rng.randint(1, 5), rng.randint(0, 1)
     shape = [batch, *((heads, tokens) if heads_first else (tokens, heads)), size(rng, 256)]
@@ -107,7 +129,7 @@ def merge_attention(rng, dtype):
     return inputs, outputs, {"heads_first": heads_first}
 
 
-GENERATORS = {"append_kv": append_kv, "merge_attention": merge_attention}
+GENERATORS = {"append_kv": append_kv, "project_kv": project_kv, "merge_attention": merge_attention}
 
 SIZES = {"dtype": 2, "kv_heads": 8, "head_dim": 128, "with_kv_lengths": 1}
 PAGED = {"paging": 1, "pages": 99, "page_size": 16, "max_pages": 9, "max_seqs": 4, "max_tokens": 50}
@@ -115,5 +137,10 @@ ROTARY = {"with_cos": 1, "table_rows": 999, "with_q": 1, "heads": 32}
 PROBLEMS = [
     {"op": "append_kv", "desc": {**SIZES, **PAGED, **ROTARY}},
     {"op": "append_kv", "desc": {**SIZES, "batch": 40, "tokens": 9, "keys": 4096, "k_format": 1}},
+    {"op": "project_kv", "desc": {**SIZES, **PAGED, "heads": 32, "width": 4096, "with_gain": 1, "weights_format": 1}},
+    {
+        "op": "project_kv",
+        "desc": {**SIZES, "batch": 8, "tokens": 1, "keys": 64, "heads": 8, "width": 576, "k_format": 1},
+    },
     {"op": "merge_attention", "desc": {"dtype": 2, "tokens": 20000, "heads": 32, "value_dim": 128, "with_lse": 1}},
 ]

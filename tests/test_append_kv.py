@@ -1,4 +1,4 @@
-"""append_kv and merge_attention, together with the operators that they serve."""
+"""append_kv, project_kv and merge_attention, together with the operators that they serve."""
 
 import json
 import math
@@ -94,6 +94,18 @@ def test_blocks_are_those_of_encode_blocks(run_op):
     assert cache["v"] == run_op("encode_blocks", "format=q4_0", x=x)["out"]
 
 
+def test_projecting_is_a_product_and_then_appending(run_op):
+    rng = np.random.default_rng(3)
+    x, weights, bias = rng.integers(-9, 10, (2, 3, 40)), rng.integers(-9, 10, (208, 40)), rng.integers(-9, 10, 208)
+    cos, sin = rng.standard_normal((2, 8, 16))
+    shared = {"cos": cos, "sin": sin, "kv_lengths": [7, 3], "page_table": [[3, 1], [0, -1]]}
+    shared |= {"k": unwritten("F32", 4, 4, 2, 32), "v": unwritten("F16", 4, 4, 2, 8)}
+    q, k, v = np.split((x @ weights.T + bias).astype(float), [128, 192], axis=-1)
+    heads = {"q": q.reshape(2, 3, 4, 32), "new_k": k.reshape(2, 3, 2, 32), "new_v": v.reshape(2, 3, 2, 8)}
+    fused = run_op("project_kv", x=x * 1.0, weights=weights * 1.0, bias=bias * 1.0, **shared)
+    assert fused == run_op("append_kv", **heads, **shared)
+
+
 def test_two_halves_merged_are_attention_over_the_whole(run_op):
     """The mask hides the second half from the first queries, and both halves from the very first."""
     q, k, v = np.random.default_rng(2).standard_normal((3, 2, 12, 2, 32))
@@ -131,6 +143,33 @@ CACHE = {"k": blank(1, 4, 1, 32, dtype="float8e5m2"), "v": blank(1, 4, 1, 32)}
 def test_what_cannot_be_appended_is_refused(wgflash, tmp_path, inputs, outputs, attrs, sentence):
     path = write_cases(tmp_path, "append_kv", case(NEW | inputs, CACHE | outputs, attrs=attrs))
     assert sentence in refusal(wgflash("check", path, check=False))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "attrs", "sentence"),
+    [
+        ({"weights": normal(64, 8)}, {}, "weights has 64 rows, but needs 64 for k and v, and 32 for each head of q"),
+        ({"weights": normal(100, 8)}, {}, "weights has 100 rows"),
+        ({"weights": normal(96, 9)}, {}, "weights has shape [96, 9], but must be [96, 8]"),
+        ({"x": normal(2, 8)}, {}, "x has shape [2, 8], but must be [batch, tokens, width]"),
+        ({"bias": normal(32)}, {}, "bias has shape [32], but must be [96]"),
+        ({"gain": normal(8, dtype="float32")}, {"epsilon": -1}, "epsilon is -1"),
+        ({"x": normal(1, 2, 8, dtype="float16"), "gain": normal(8, dtype="float32")}, {}, "x is f16, but must be f32"),
+        ({}, {"weights_format": "q8_0"}, "width is 8"),
+    ],
+)
+def test_what_cannot_be_projected_is_refused(wgflash, tmp_path, inputs, attrs, sentence):
+    usual = {"x": normal(1, 2, 8), "weights": normal(96, 8), "kv_lengths": NEW["kv_lengths"]}
+    path = write_cases(tmp_path, "project_kv", case(usual | inputs, CACHE, attrs=attrs))
+    assert sentence in refusal(wgflash("check", path, check=False))
+
+
+def test_a_projection_is_appended_to_a_cache_that_is_cut_between_pages(wgflash, tmp_path):
+    inputs = {"x": normal(2, 2, 4), "weights": normal(48, 4), "cos": normal(9, 8), "sin": normal(9, 8)}
+    inputs |= {"kv_lengths": stated([5, 2], "int32"), "page_table": stated([[15, 0], [7, -1]], "int32")}
+    path = write_cases(tmp_path, "project_kv", case(inputs, {x: blank(16, 4, 1, 16) for x in "kv"}))
+    (row,) = rows(wgflash("check", path, "--binding-limit", 2052, "--json"))
+    assert row["status"] == "passed"
 
 
 def test_q_is_rotated_once_when_the_cache_is_cut_between_pages(wgflash):

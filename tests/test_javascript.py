@@ -79,7 +79,7 @@ def test_every_operator_gives_what_the_program_gives(in_node, wgflash, tmp_path)
         return {key: {"dtype": dtype.lower(), "shape": shape, "data": [*data]} for key, (dtype, shape, data) in tensors}
 
     calls, wanted = {}, {}
-    for name in sorted({*OPERATORS} - {"append_kv", "gather_backward"}):
+    for name in sorted({*OPERATORS} - {"append_kv", "project_kv", "gather_backward"}):
         inputs, options, _ = smallest_case(name)
         safetensors.numpy.save_file(inputs, tmp_path / "in")
         words = [f"{key}={json.dumps(value)}".replace('"', "") for key, value in options.items()]

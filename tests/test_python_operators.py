@@ -67,7 +67,7 @@ def soil_the_pool(outputs):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("append_kv", "gather_backward")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("append_kv", "project_kv", "gather_backward")])
 def test_an_operator_gives_what_the_program_gives(wgflash, tmp_path, name):
     inputs, options, outputs = smallest_case(name)
     safetensors.numpy.save_file(inputs, tmp_path / "in")
@@ -87,6 +87,14 @@ def test_an_output_that_sizes_the_problem_is_given_and_the_rest_of_it_is_kept():
     result = wg.append_kv(new, -new, kv_lengths=[3], k=k, v=v)
     assert result.k is k and result.v is v
     assert (k[:, 1:3] == new).all() and (v[:, 1:3] == -new).all() and (k[:, ::3] == 7).all()
+
+
+def test_a_projection_goes_to_the_cache_that_is_given():
+    x, weights = np.float32([[[1, 2]]]), np.arange(16, dtype=np.float32).reshape(8, 2)
+    k, v = np.zeros((2, 1, 2, 1, 2), np.float32)
+    q = wg.project_kv(x, weights, kv_lengths=[2], k=k, v=v).q_out
+    assert q.shape == (1, 1, 2, 2) and not k[:, 0].any()
+    assert [*q.flat, *k[:, 1].flat, *v[:, 1].flat] == list(weights @ x[0, 0])
 
 
 def test_an_output_that_is_added_to_starts_from_what_is_given_or_from_zeros():

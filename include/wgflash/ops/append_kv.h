@@ -70,6 +70,14 @@ typedef struct wgf_append_kv_desc {
     // For a float8 or e2m1, whose scaling is WGF_SCALES_MX, or WGF_SCALES_PER_BLOCK with a kv_scale_tokens of 1.
     uint32_t with_k_scales_out, with_v_scales_out;
     uint64_t k_scales_out_strides[4], v_scales_out_strides[4];
+
+    // The rest is for project_kv alone.
+    uint32_t width;          // of X
+    uint32_t weights_format; // a wgf_block_format: NONE, or one of ggml's
+    uint32_t with_bias, with_gain;
+    float epsilon; // with a gain. 0: 1e-5
+    uint32_t reserved;
+    uint64_t x_strides[3], weights_strides[2], bias_strides[1], gain_strides[1];
 } wgf_append_kv_desc;
 
 #define WGF_APPEND_KV(...)                                                                                             \

@@ -1,11 +1,13 @@
 // One row of the cache, of its chosen scales, or of Q. K is rotated in f32, as the kernel does it: a block's codes and
 // an MX scale are steps, which the least error could tip.
+#include "lab/appending.h"
 #include "lab/blocks.h"
 #include "lab/cache.h"
 #include "lab/op.h"
 #include "ops/append_kv/append_kv.h"
 
 #include <float.h>
+#include <string.h>
 
 enum { MOST_CHANNELS = 256 };
 
@@ -68,10 +70,12 @@ static double rounded(double x) {
 
 static void load_head(const lab_inputs *inputs, uint32_t slot, new_token token, uint64_t number, head *h) {
     const wgf_append_kv_desc *d = inputs->desc;
-    const double *x = LAB_ROW(inputs, slot, token.batch, token.row, number);
-    for (uint64_t i = 0; i < inputs->slots[slot].dense.shape[3]; i++) {
-        h->values[i] = x[i];
-        h->slack[i] = 0;
+    if (d->base.op == WGF_OP_APPEND_KV) {
+        memcpy(h->values, LAB_ROW(inputs, slot, token.batch, token.row, number),
+               inputs->slots[slot].dense.shape[3] * sizeof(double));
+        memset(h->slack, 0, sizeof h->slack);
+    } else {
+        lab_project_head(inputs, (lab_new_head){slot, token.batch, token.row, number}, h->values, h->slack);
     }
     if (slot == WGF_APPEND_KV_NEW_V) return;
     double position = slot == WGF_APPEND_KV_Q && d->q_at_first ? token.first_position : token.position;
@@ -80,10 +84,12 @@ static void load_head(const lab_inputs *inputs, uint32_t slot, new_token token, 
         uint32_t a = d->pairing == WGF_PAIRING_INTERLEAVED ? 2 * pair : pair;
         uint32_t b = d->pairing == WGF_PAIRING_INTERLEAVED ? a + 1 : a + d->rotary_dim / 2;
         double c = LAB_AT(inputs, WGF_APPEND_KV_COS, row, pair), s = LAB_AT(inputs, WGF_APPEND_KV_SIN, row, pair);
-        h->values[a] = rounded(rounded(x[a] * c) - rounded(x[b] * s));
-        h->values[b] = rounded(rounded(x[a] * s) + rounded(x[b] * c));
-        h->slack[a] = 2 * LAB_F32_ERROR * (fabs(x[a] * c) + fabs(x[b] * s));
-        h->slack[b] = 2 * LAB_F32_ERROR * (fabs(x[a] * s) + fabs(x[b] * c));
+        double x = h->values[a], y = h->values[b];
+        double x_error = h->slack[a] + 2 * LAB_F32_ERROR * fabs(x), y_error = h->slack[b] + 2 * LAB_F32_ERROR * fabs(y);
+        h->values[a] = rounded(rounded(x * c) - rounded(y * s));
+        h->values[b] = rounded(rounded(x * s) + rounded(y * c));
+        h->slack[a] = x_error * fabs(c) + y_error * fabs(s);
+        h->slack[b] = x_error * fabs(s) + y_error * fabs(c);
     }
 }
 

@@ -1,5 +1,6 @@
 // append_kv's desc from its tensors. They have the shapes of the public header, except that variable lengths drop the
 // batch axis. The cache is an output whose size no input gives, so the case must list it.
+#include "lab/appending.h"
 #include "lab/cache.h"
 #include "lab/op.h"
 #include "ops/append_kv/append_kv.h"
@@ -42,13 +43,21 @@ static wgf_status read_tables(const lab_call *call, wgf_append_kv_desc *desc, wg
     return lab_expect(call, WGF_APPEND_KV_SIN, call->shapes[COS], error);
 }
 
-static wgf_status read_cache(const lab_call *call, wgf_append_kv_desc *desc, uint32_t slot, wgf_error *error) {
+wgf_status lab_read_appended(const lab_call *call, uint32_t slot, wgf_stored *stored, wgf_error *error) {
     if (!call->given[slot]) {
         return lab_invalid(call, error, "the output %s is missing, and only its shape can size the cache",
                            lab_call_name(call, slot));
     }
-    wgf_stored wanted = wgf_append_kv_stored(desc, slot), found = wanted;
-    WGF_TRY(lab_read_stored(call, &found, true, error));
+    wgf_append_kv_desc *desc = (wgf_append_kv_desc *)call->desc;
+    if (call->shapes[K].rank == 5) desc->cache_layout = WGF_CACHE_VECTORIZED;
+    *stored = wgf_append_kv_stored(desc, slot);
+    return lab_read_stored(call, stored, true, error);
+}
+
+static wgf_status read_cache(const lab_call *call, wgf_append_kv_desc *desc, uint32_t slot, wgf_error *error) {
+    wgf_stored found = {0};
+    WGF_TRY(lab_read_appended(call, slot, &found, error));
+    wgf_stored wanted = wgf_append_kv_stored(desc, slot);
     if (found.heads != wanted.heads || found.channels != wanted.channels)
         return lab_wrong_shape(call, slot, "of the new tokens' heads and channels", error);
     if (!desc->paging && found.outer != wanted.outer)
@@ -86,16 +95,14 @@ static wgf_status check_places(const lab_call *call, const wgf_append_kv_desc *d
     return WGF_OK;
 }
 
-wgf_status lab_append_kv_infer(lab_call *call, wgf_error *error) {
+wgf_status lab_infer_appending(lab_call *call, wgf_error *error) {
     wgf_append_kv_desc *desc = (wgf_append_kv_desc *)call->desc;
-    WGF_TRY(read_new_tokens(call, desc, error));
     WGF_TRY(read_tables(call, desc, error));
     wgf_pages pages = wgf_append_kv_pages(desc);
     WGF_TRY(lab_read_pages(call, &pages, error));
     desc->paging = pages.paging;
     desc->max_pages = pages.max_pages;
     if (!desc->paging) WGF_TRY(lab_need(call, WGF_APPEND_KV_KV_LENGTHS, 1, 1, "[sequences]", error));
-    if (call->shapes[K].rank == 5) desc->cache_layout = WGF_CACHE_VECTORIZED;
     WGF_TRY(read_cache(call, desc, K, error));
     WGF_TRY(read_cache(call, desc, V, error));
     WGF_TRY(check_places(call, desc, error));
@@ -103,13 +110,22 @@ wgf_status lab_append_kv_infer(lab_call *call, wgf_error *error) {
     return WGF_OK;
 }
 
-static lab_work count(const lab_inputs *inputs) {
+wgf_status lab_append_kv_infer(lab_call *call, wgf_error *error) {
+    WGF_TRY(read_new_tokens(call, (wgf_append_kv_desc *)call->desc, error));
+    return lab_infer_appending(call, error);
+}
+
+double lab_appended_bytes(const lab_inputs *inputs) {
     const wgf_append_kv_desc *desc = inputs->desc;
     wgf_stored k = wgf_append_kv_stored(desc, K);
     double room = fmax((double)k.outer * k.tokens, 1);
     double tokens = desc->max_seqs ? desc->max_tokens : (double)desc->batch * desc->tokens;
-    double cached = (lab_bytes(inputs, K) + lab_bytes(inputs, V)) * tokens / room;
-    return (lab_work){.bytes = lab_bytes(inputs, NEW_K) + lab_bytes(inputs, NEW_V) + 2 * lab_bytes(inputs, Q) + cached};
+    return (lab_bytes(inputs, K) + lab_bytes(inputs, V)) * tokens / room;
+}
+
+static lab_work count(const lab_inputs *inputs) {
+    double tokens = lab_bytes(inputs, NEW_K) + lab_bytes(inputs, NEW_V) + 2 * lab_bytes(inputs, Q);
+    return (lab_work){.bytes = tokens + lab_appended_bytes(inputs)};
 }
 
 const lab_op lab_append_kv_op = {&wgf_append_kv_op, lab_append_kv_infer, count, lab_append_kv_reference, 0};
