@@ -29,7 +29,7 @@ typedef struct job {
     const char *knob_sets[MOST_CHOICES]; // each is tried in turn
     size_t knob_set_count;
     wgf_text joined_knobs;
-    uint32_t random_count, seed;
+    uint32_t random_count, seed, repeats;
     lab_cases cases;
     wgf_context *context; // NULL for a profile
     const wgf_caps *caps;
@@ -237,10 +237,20 @@ static wgf_status run_group(job *j, size_t *next, wgf_error *error) {
     return status;
 }
 
+static void apply_options(job *j) {
+    for (size_t i = 0; i < j->cases.count; i++) {
+        lab_case *each = &j->cases.items[i];
+        each->specialized = cli_value(j->arguments, "specialize") != NULL;
+        if (each->repeats < j->repeats) each->repeats = j->repeats;
+    }
+}
+
 static wgf_status run_job(job *j, wgf_error *error) {
     WGF_TRY(read_choices(j, error));
+    WGF_TRY(cli_number(j->arguments, "repeats", 1, LAB_MOST_REPEATS, &j->repeats, error));
     WGF_TRY(cli_baseline_load(&j->baseline, j->arguments, error));
     WGF_TRY(cli_gather_cases(j->arguments, j->purpose == LAB_CHECK ? "test.json" : "bench.json", &j->cases, error));
+    apply_options(j);
     if (cli_value(j->arguments, "profile")) return plan_job(j, error);
     WGF_TRY(cli_open_device(j->arguments, &j->context, error));
     begin(j, wgf_context_info(j->context), j->purpose);
@@ -273,10 +283,15 @@ static wgf_status run_bench(const cli_arguments *arguments, wgf_error *error) {
     CLI_CASE_OPTIONS, \
     {"all-variants", NULL, "run every variant, not just the planner's choice"}, \
     {"random-knobs", "COUNT", "run every variant with so many random settings that it accepts, in each case"}, \
-    {"seed", "NUMBER", "which settings those are (default: 0)"}
+    {"seed", "NUMBER", "which settings those are (default: 0)"}, \
+    {"specialize", NULL, "compile each operator's sizes and strides into its shaders"}
 // clang-format on
 
-static const cli_option check_options[] = {TRIAL_OPTIONS, {0}};
+static const cli_option check_options[] = {
+    TRIAL_OPTIONS,
+    {"repeats", "COUNT", "run each case at least so often, and require the same bits, to find races"},
+    {0},
+};
 static const cli_option bench_options[] = {
     TRIAL_OPTIONS,
     {"compare", "OLD.json", "flag what is slower, by more than the noise, than in this output of --json"},

@@ -21,6 +21,7 @@ def scenario(driver, runtime):
         "foreign_buffers",
         "replay",
         "one_pass",
+        "specialized_lists",
         "several_lists",
         "bounded_submissions",
         "half_floats",

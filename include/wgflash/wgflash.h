@@ -282,6 +282,10 @@ WGF_API wgf_status wgf_list_create(wgf_context *context, wgf_list **list);
 // Work already submitted goes on.
 WGF_API void wgf_list_release(wgf_list *list);
 
+// Compiles the sizes, strides and offsets of the runs that are added from now on into their shaders. Short dispatches
+// get faster, but runs share a pipeline only if all of those agree. It suits a list that is replayed many times.
+WGF_API wgf_status wgf_list_specialize(wgf_list *list);
+
 // Appends one run of `plan`, which may be released afterwards. `views` is indexed by the operator's slots. An output
 // may overlap inputs: the result is as if they had all been read first. A failure leaves the list as it was.
 WGF_API wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *views, size_t view_count);

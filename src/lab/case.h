@@ -64,6 +64,8 @@ typedef struct lab_work {
     double flops, bytes;
 } lab_work;
 
+enum { LAB_MOST_REPEATS = 100000 };
+
 typedef struct lab_case {
     const char *name, *op;
     const char *source;         // the file that it came from
@@ -78,6 +80,7 @@ typedef struct lab_case {
     lab_buffers buffers;
     uint32_t repeats; // runs that must give the same bits; 0 means 1
     bool clamped;     // its lengths and page numbers may be wrong, to test that kernels clamp them
+    bool specialized; // by wgf_list_specialize
     lab_choice choice;
     lab_work metric; // by the file's own count; 0 where it has none
 } lab_case;

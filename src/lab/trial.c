@@ -117,6 +117,7 @@ static wgf_status make_list(attempt *a) {
     choice->variant = wgf_plan_variant(a->plans.last);
     a->result.explanation = wgf_plan_explain(a->plans.last);
     WGF_TRY(wgf_list_create(trial->context, &a->list));
+    if (trial->call.source->specialized) WGF_TRY(wgf_list_specialize(a->list));
     WGF_TRY(lab_stage_record(&trial->stage, &a->plans, a->list));
     return wgf_list_finish(a->list, on_arrival, a);
 }

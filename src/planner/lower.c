@@ -1,6 +1,7 @@
 #include "planner/lower.h"
 
 #include "ops/registry.h"
+#include "planner/specialize.h"
 #include "planner/split.h"
 
 #include <wgflash/ops/copy.h>
@@ -158,7 +159,8 @@ static wgf_status lower_launch(wgf_lowering *lowering, const wgf_launch *launch,
     for (uint64_t slice = 0; slice < slices && status == WGF_OK; slice++) {
         uint64_t first = launch->workgroups * slice / slices, end = launch->workgroups * (slice + 1) / slices;
         wgf_dispatch_aim(&dispatch, launch, lowering->caps, first, end - first);
-        status = lowering->emit(&dispatch, lowering->user, error);
+        if (lowering->specializes && slices == 1) status = wgf_dispatch_specialize(&dispatch, launch, error);
+        if (status == WGF_OK) status = lowering->emit(&dispatch, lowering->user, error);
     }
     wgf_text_free(&dispatch.wgsl);
     return status;

@@ -13,6 +13,7 @@ typedef struct wgf_lowering {
     wgf_status (*emit)(const wgf_dispatch *dispatch, void *user, wgf_error *error);
     void *user;
     uint64_t owned_bytes[WGF_OWNER_COUNT]; // start from 0; receives the sizes needed of the list's own buffers
+    bool specializes;                      // see specialize.h
 } wgf_lowering;
 
 // `views` has WGF_MAX_SLOTS places, each large enough for its slot's tensor.

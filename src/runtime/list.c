@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 // One dispatch, as it is kept until its bind group can be made.
 typedef struct step {
@@ -20,13 +21,13 @@ typedef struct step {
 struct wgf_list {
     wgf_context *context;
     uint64_t most_operations; // in a part. 0: no limit
-    bool finished;
+    bool specializes, finished;
     wgf_error state; // once finished: WGF_PENDING, and then how that ended
 
     step *steps;
     size_t count, capacity;
     wgf_text shapes;                       // of the labels, which are kept because tracing may begin at any time
-    wgf_text uniforms;                     // each step has a slice of its own
+    wgf_text uniforms;                     // each step adds a slice
     uint64_t owned_bytes[WGF_OWNER_COUNT]; // steps run in turn, so they share these buffers
 
     wgf_buffer *uniform_buffer, *owned[WGF_OWNER_COUNT];
@@ -157,6 +158,12 @@ static wgf_status check_unfinished(wgf_list *list, const char *function) {
     return list->finished ? wgf_fail(&list->context->error, WGF_INVALID, "%s: the list is finished", function) : WGF_OK;
 }
 
+wgf_status wgf_list_specialize(wgf_list *list) {
+    WGF_TRY(check_unfinished(list, "wgf_list_specialize"));
+    list->specializes = true;
+    return WGF_OK;
+}
+
 wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *views, size_t view_count) {
     WGF_TRY(check_unfinished(list, "wgf_list_add"));
     wgf_context *context = list->context;
@@ -167,8 +174,13 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     WGF_TRY(place_views(context, &plan->problem, views, view_count, places));
 
     size_t count_before = list->count;
-    wgf_lowering lowering = {
-        wgf_context_info(context)->caps, context->templates, list->most_operations, add_step, list, {0}};
+    wgf_lowering lowering = {wgf_context_info(context)->caps,
+                             context->templates,
+                             list->most_operations,
+                             add_step,
+                             list,
+                             {0},
+                             list->specializes};
     wgf_status status =
         WGF_TRACED(context, "record", wgf_lower(&lowering, &plan->problem, &plan->choice, places, &context->error));
     if (status == WGF_OK) status = label_steps_from(list, count_before, plan);
@@ -183,9 +195,24 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
 
 // ---- Finishing
 
+// A model's layers repeat their uniforms. One copy of those stays in the GPU's cache, where many would each be a miss
+// that a short dispatch must wait for.
+static void share_uniforms(const wgf_list *list, step *own) {
+    enum { LONGEST_LAYER = 64 };
+    const char *bytes = list->uniforms.data;
+    for (const step *other = own; other > list->steps && own - other < LONGEST_LAYER;) {
+        other--;
+        if (other->uniform_bytes != own->uniform_bytes) continue;
+        if (memcmp(bytes + other->uniforms_at, bytes + own->uniforms_at, own->uniform_bytes) != 0) continue;
+        own->uniforms_at = other->uniforms_at;
+        return;
+    }
+}
+
 static wgf_status make_command(wgf_list *list, step *from, wgf_command *command, wgf_error *error) {
     wgf_driver *driver = list->context->driver;
     WGF_TRY(wgf_pipeline_compile(from->pipeline, driver, error));
+    share_uniforms(list, from);
     wgf_view views[WGF_MAX_OPERANDS + 1] = {{list->uniform_buffer, from->uniforms_at, from->uniform_bytes}};
     for (uint32_t i = 0; i < from->pipeline->storage_count; i++) {
         const wgf_place *start = &from->bindings[i].start;

@@ -347,6 +347,29 @@ static void one_pass(void) {
     wgf_buffer_release(context, words.buffer);
 }
 
+// Copies that differ only in their offsets share a pipeline, unless the list is specialized.
+static void specialized_lists(void) {
+    enum { STEPS = 3 };
+    wgf_view words = new_view(4 * (STEPS + 1));
+    for (int32_t specialized = 0; specialized < 2; specialized++) {
+        int32_t word = 42 + specialized;
+        OK(wgf_write(context, words, &word, sizeof word));
+        uint64_t pipelines = wgf_context_stats(context)->pipelines_made;
+        wgf_list *list = new_list();
+        if (specialized) OK(wgf_list_specialize(list));
+        for (uint64_t i = 0; i < STEPS; i++)
+            OK(add(list, COPY_WORDS(1), WGF_VIEWS({words.buffer, 4 * i, 0}, {words.buffer, 4 * i + 4, 0})));
+        make_ready(list);
+        EXPECT(wgf_context_stats(context)->pipelines_made - pipelines == (specialized ? STEPS : 1));
+        EXPECT(wgf_list_specialize(list) == WGF_INVALID && wgf_list_specialize(NULL) == WGF_INVALID);
+        OK(wgf_list_submit(list));
+        read_now(wgf_view_at(words.buffer, 4 * STEPS), &word, sizeof word);
+        EXPECT(word == 42 + specialized);
+        wgf_list_release(list);
+    }
+    wgf_buffer_release(context, words.buffer);
+}
+
 // List i copies word i to the next, so the last word shows that all ran, in order.
 static void several_lists(void) {
     enum { LISTS = 5 };
@@ -461,6 +484,7 @@ int main(int argc, char **argv) {
         SCENARIO(foreign_buffers),
         SCENARIO(replay),
         SCENARIO(one_pass),
+        SCENARIO(specialized_lists),
         SCENARIO(several_lists),
         SCENARIO(changing_shapes),
         SCENARIO(half_floats),

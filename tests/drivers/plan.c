@@ -162,7 +162,7 @@ static wgf_status plan(const json_t *request, jinja_environment *templates, json
     wgf_profile profile;
     wgf_rows rows = {0};
     wgf_status status = read_device(request, &profile, &rows, error);
-    wgf_lowering lowering = {&profile.caps, templates, number(request, "submission_limit"), record, NULL, {0}};
+    wgf_lowering lowering = {&profile.caps, templates, number(request, "submission_limit"), record, NULL, {0}, false};
     if (status == WGF_OK)
         status = (json_object_get(request, "cases") ? plan_cases : plan_desc)(request, lowering, &rows, answer, error);
     wgf_rows_free(&rows);

@@ -116,7 +116,7 @@ static wgf_status lower_steps(planner *p, const wgf_caps *caps, wgf_error *error
             views[slot] = (wgf_place){WGF_CALLERS_BUFFER, (wgf_buffer *)&p->buffers[range.buffer],
                                       range.first + argument->offset, layout->buffer_sizes[range.buffer]};
         }
-        wgf_lowering lowering = {caps, p->target->templates, p->target->most_operations, record, p, {0}};
+        wgf_lowering lowering = {caps, p->target->templates, p->target->most_operations, record, p, {0}, false};
         WGF_TRY(wgf_lower(&lowering, &p->problems[step], &p->choices[step], views, error));
         for (uint32_t owner = 0; owner < WGF_OWNER_COUNT; owner++)
             owned[owner] = wgf_max(owned[owner], lowering.owned_bytes[owner]);

@@ -9,8 +9,6 @@
 #include <string.h>
 
 #define MOST_BYTES (INT64_C(1) << 48)
-enum { MOST_REPEATS = 100000 };
-
 static wgf_status keep(const lab_reader *reader, const char *text, const char **kept) {
     *kept = wgf_arena_copy(reader->arena, text, strlen(text));
     return *kept ? WGF_OK : wgf_fail_memory(reader->error);
@@ -166,7 +164,7 @@ static wgf_status read_extension(const lab_reader *reader, const lab_node *owner
             : !strcmp(key, "suite")   ? lab_read_string(reader, &node, &result->suite)
             : !strcmp(key, "variant") ? lab_read_string(reader, &node, &result->choice.variant)
             : !strcmp(key, "knobs")   ? lab_read_string(reader, &node, &result->choice.knobs)
-            : !strcmp(key, "repeats") ? lab_read_whole(reader, &node, 1, MOST_REPEATS, &repeats)
+            : !strcmp(key, "repeats") ? lab_read_whole(reader, &node, 1, LAB_MOST_REPEATS, &repeats)
             : !strcmp(key, "clamped") ? lab_read_whole(reader, &node, 0, 1, &clamped)
             : !strcmp(key, "buffers") ? lab_read_name(reader, &node, buffer_names, &buffers)
             : !strcmp(key, "places")
