@@ -43,6 +43,7 @@ typedef struct wgf_causal_layer {
 typedef struct wgf_causal {
     wgf_context *context;
     wgf_decoder_config config; // checked, and with no field left to a default
+    uint64_t binding_bytes;    // the most that the device binds
     wgf_buffer *words;
     wgf_buffer *head;      // NULL if it is tied to `words`
     wgf_buffer *positions; // if the model is without_rope
@@ -81,7 +82,6 @@ typedef enum wgf_pass_kind {
     WGF_PASS_DECODE, // one token of each sequence, whose id is in the results
     WGF_PASS_MIXED,  // any number of tokens of each
     WGF_PASS_SCORE,  // tokens of one sequence, with a result for every one
-    WGF_PASS_KINDS,
 } wgf_pass_kind;
 
 // The tensors in a pass's input buffer, all of 32-bit elements.
@@ -120,7 +120,8 @@ enum {
 typedef struct wgf_causal_pass {
     uint32_t kind; // a wgf_pass_kind
     uint32_t max_tokens, max_sequences;
-    wgf_list *list; // NULL until recorded
+    uint32_t max_keys; // of a sequence
+    wgf_list *list;    // NULL until recorded
     wgf_buffer *input;
     wgf_buffer *residual, *normed, *qkv, *mixed, *wide, *gated, *logits;
     uint64_t input_at[WGF_INPUTS + 1]; // in elements

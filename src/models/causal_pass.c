@@ -13,6 +13,7 @@
 #include <wgflash/ops/gather.h>
 #include <wgflash/ops/glu.h>
 #include <wgflash/ops/layer_norm.h>
+#include <wgflash/ops/project_kv.h>
 #include <wgflash/ops/reduce.h>
 #include <wgflash/ops/rms_norm.h>
 #include <wgflash/ops/sample.h>
@@ -21,12 +22,13 @@
 // clang-format off
 typedef enum role {
     WORDS, POSITIONS, ADD_POSITIONS,
-    NORM, QKV, QK_NORM, APPEND, ATTENTION, WINDOW, MIX, UP, GATE, DOWN,
+    NORM, QKV, QK_NORM, APPEND, PROJECT, ATTENTION, WINDOW, MIX, UP, GATE, DOWN,
     LAST_TOKENS, FINAL_NORM, HEAD, MAXIMUM, SAMPLE, TARGETS, SOFTMAX,
     ROLES,
 } role;
 // clang-format on
 
+enum { FEW_TOKENS = 8 };
 enum { USUAL_KEYS = 1024 }; // in the cache of a sequence that decodes
 
 typedef struct recorder {
@@ -47,7 +49,14 @@ static uint32_t up_width(const wgf_decoder_config *config) {
 
 // For a few tokens, a Llama's norms and gates are part of the products that follow them.
 static bool is_fused(const wgf_decoder_config *config, const wgf_causal_pass *pass) {
-    return wgf_is_llama(config) && pass->max_tokens <= 8;
+    return wgf_is_llama(config) && pass->max_tokens <= FEW_TOKENS;
+}
+
+// And Q, K and V go from their product straight to the cache, unless a norm comes between, or the weights must be cut.
+static bool projects_to_cache(const wgf_causal *model, const wgf_causal_pass *pass) {
+    const wgf_decoder_config *config = &model->config;
+    uint64_t weight_bytes = (uint64_t)qkv_width(config) * config->width * wgf_float_bytes(config->dtype);
+    return pass->max_tokens <= FEW_TOKENS && !wgf_is_nanogpt_v2(config) && weight_bytes <= model->binding_bytes / 2;
 }
 
 static uint32_t result_rows(const wgf_causal_pass *pass) {
@@ -90,10 +99,13 @@ static wgf_view result(const recorder *to, uint32_t column) {
     .dtype = c->dtype, .kv_heads = c->kv_heads, .head_dim = c->head_dim, .batch = dense ? sequences : 0,               \
     .max_seqs = dense ? 0 : sequences, .max_tokens = dense ? 0 : tokens, .paging = WGF_PAGING_BLOCK_TABLE,             \
     .pages = c->cache_tokens / WGF_PAGE_TOKENS, .page_size = WGF_PAGE_TOKENS,                                          \
-    .max_pages = wgf_pages_for(c->context_length), .with_kv_lengths = 1, .k_dtype = wgf_causal_key_dtype(c),           \
+    .max_pages = wgf_pages_for(pass->max_keys), .with_kv_lengths = 1, .k_dtype = wgf_causal_key_dtype(c),              \
     .v_dtype = c->cache_dtype
 #define IN_QKV                                                                                                         \
     { dense ? qkv_width(c) : 0, qkv_width(c) }
+#define ROTATION                                                                                                       \
+    .with_cos = rotates, .cos_dtype = WGF_F32, .table_rows = rotates ? c->context_length : 0,                          \
+    .pairing = rotates && !llama ? WGF_PAIRING_INTERLEAVED : WGF_PAIRING_HALVES
 #define ATTEND(...)                                                                                                    \
     WGF_ATTENTION(BATCH_AND_CACHE, .heads = c->heads, .queries = dense, .mask = WGF_MASK_CAUSAL, .q_strides = IN_QKV,  \
                   __VA_ARGS__)
@@ -122,6 +134,7 @@ wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass
     uint32_t results = result_rows(pass);
     bool llama = wgf_is_llama(c);
     bool fused = is_fused(c, pass);
+    bool rotates = !c->without_rope;
     bool dense = pass->kind == WGF_PASS_DECODE;
     bool scores = pass->kind == WGF_PASS_SCORE;
     const char *norm = wgf_is_gpt2(c) ? "layer_norm" : "rms_norm";
@@ -140,13 +153,13 @@ wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass
                                   .x_strides = {qkv_width(c)}, .out_strides = {qkv_width(c)},
                                   .with_live_rows = tokens > 1, .columns = c->head_dim, .epsilon = c->epsilon)},
         [APPEND] = {"append_kv", "the cache",
-                    !c->without_rope ? WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
-                                                     .new_v_strides = IN_QKV, .with_cos = 1, .cos_dtype = WGF_F32,
-                                                     .table_rows = c->context_length, .with_q = 1, .heads = c->heads,
-                                                     .q_strides = IN_QKV, .q_out_strides = IN_QKV,
-                                                     .pairing = llama ? WGF_PAIRING_HALVES : WGF_PAIRING_INTERLEAVED)
-                                     : WGF_APPEND_KV(BATCH_AND_CACHE, .tokens = dense, .new_k_strides = IN_QKV,
-                                                     .new_v_strides = IN_QKV)},
+                    WGF_APPEND_KV(BATCH_AND_CACHE, ROTATION, .tokens = dense, .new_k_strides = IN_QKV,
+                                  .new_v_strides = IN_QKV, .with_q = rotates, .heads = rotates ? c->heads : 0,
+                                  .q_strides = IN_QKV, .q_out_strides = IN_QKV)},
+        [PROJECT] = {"project_kv", "Q, K and V, and the cache",
+                     WGF_PROJECT_KV(BATCH_AND_CACHE, ROTATION, .tokens = dense, .heads = c->heads, .width = c->width,
+                                    .weights_format = c->weight_format, .with_bias = !!c->with_qkv_bias,
+                                    .with_gain = fused, .epsilon = c->epsilon, .q_out_strides = IN_QKV)},
         [ATTENTION] = {"attention", "all keys", ATTEND(.with_window = 0)},
         [WINDOW] = {"attention", "a window of keys",
                     ATTEND(.with_window = 1, .window_left = (uint32_t)wgf_min(c->window, c->context_length) - 1)},
@@ -178,7 +191,12 @@ wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass
                      WGF_SOFTMAX(.dtype = WGF_F32, .rows = results, .columns = c->vocab_size)},
     };
     if (!wgf_is_nanogpt_v2(c)) roles[QK_NORM].desc = NULL;
-    if (!c->without_rope) roles[POSITIONS].desc = roles[ADD_POSITIONS].desc = NULL;
+    if (projects_to_cache(model, pass)) {
+        roles[QKV].desc = roles[APPEND].desc = NULL;
+    } else {
+        roles[PROJECT].desc = NULL;
+    }
+    if (rotates) roles[POSITIONS].desc = roles[ADD_POSITIONS].desc = NULL;
     if (!llama || fused) roles[GATE].desc = NULL;
     if (fused) roles[NORM].desc = NULL;
     if (!c->window) roles[WINDOW].desc = NULL;
@@ -189,7 +207,7 @@ wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass
     static const char *const names[] = {
         [WGF_PASS_DECODE] = "decode", [WGF_PASS_MIXED] = "prefill", [WGF_PASS_SCORE] = "score"};
     uint32_t queries = dense ? 1 : (uint32_t)wgf_min(tokens, c->context_length);
-    uint32_t keys = dense ? (uint32_t)wgf_min(USUAL_KEYS, c->context_length) : queries;
+    uint32_t keys = dense ? (uint32_t)wgf_min(USUAL_KEYS, pass->max_keys) : queries;
     bool is_usual = !scores && tokens == (dense ? c->max_sequences : c->batch_tokens);
     wgf_pass_roles all = {names[pass->kind], roles, ROLES, NORM, DOWN, c->layers, tokens, queries, keys, is_usual};
     return visitor.visit(&all, visitor.user, error);
@@ -251,11 +269,33 @@ static wgf_status add_down(const recorder *to, wgf_affine linear) {
     return add_linear(to, DOWN, linear, pass->gated ? pass->gated : pass->wide, gate, pass->residual);
 }
 
-// From `qkv`, where Q is rotated in place, to `mixed`. A norm without a gain commutes with the rotation, so it can come
-// first.
-static wgf_status add_attention(const recorder *to, role which, const wgf_causal_layer *layer) {
-    const wgf_causal *model = to->model;
-    const wgf_decoder_config *config = &model->config;
+static wgf_view sequence_starts(const recorder *to) {
+    return to->pass->kind == WGF_PASS_DECODE ? (wgf_view){0} : input(to, WGF_INPUT_STARTS);
+}
+
+// project_kv has these slots too.
+#define TO_CACHE(layer)                                                                                                \
+    [WGF_APPEND_KV_K] = wgf_whole((layer)->keys), [WGF_APPEND_KV_V] = wgf_whole((layer)->values),                      \
+    [WGF_APPEND_KV_COS] = wgf_whole(to->model->cos), [WGF_APPEND_KV_SIN] = wgf_whole(to->model->sin),                  \
+    [WGF_APPEND_KV_SEQ_STARTS] = sequence_starts(to), [WGF_APPEND_KV_KV_LENGTHS] = input(to, WGF_INPUT_LENGTHS),       \
+    [WGF_APPEND_KV_PAGE_TABLE] = input(to, WGF_INPUT_PAGE_TABLE)
+
+// Both of these take the residual stream to the cache, and to Q in `qkv`.
+static wgf_status add_projection(const recorder *to, const wgf_causal_layer *layer) {
+    const wgf_causal_pass *pass = to->pass;
+    wgf_affine norm = layer->modules[WGF_CAUSAL_ATTENTION_NORM], linear = layer->modules[WGF_CAUSAL_QKV];
+    if (to->plans[NORM]) WGF_TRY(add_norm(to, NORM, norm, pass->residual));
+    return ADD(PROJECT, [WGF_PROJECT_KV_X] = wgf_whole(to->plans[NORM] ? pass->normed : pass->residual),
+               [WGF_PROJECT_KV_GAIN] = wgf_whole(to->plans[NORM] ? NULL : norm.weight),
+               [WGF_PROJECT_KV_WEIGHTS] = wgf_whole(linear.weight), [WGF_PROJECT_KV_BIAS] = wgf_whole(linear.bias),
+               [WGF_PROJECT_KV_Q_OUT] = wgf_whole(pass->qkv), TO_CACHE(layer));
+}
+
+// A norm without a gain commutes with the rotation, so that of Q and K can come first.
+static wgf_status add_product_and_append(const recorder *to, const wgf_causal_layer *layer) {
+    const wgf_decoder_config *config = &to->model->config;
+    const wgf_affine *modules = layer->modules;
+    WGF_TRY(add_branch(to, QKV, modules[WGF_CAUSAL_ATTENTION_NORM], modules[WGF_CAUSAL_QKV], to->pass->qkv));
     uint64_t head_bytes = (uint64_t)config->head_dim * wgf_float_bytes(config->dtype);
     wgf_view q = wgf_whole(to->pass->qkv);
     if (to->plans[QK_NORM])
@@ -263,19 +303,17 @@ static wgf_status add_attention(const recorder *to, role which, const wgf_causal
             QK_NORM, [WGF_RMS_NORM_X] = q, [WGF_RMS_NORM_OUT] = q, [WGF_RMS_NORM_LIVE_ROWS] = live_rows(to, QK_NORM)));
     wgf_view k = wgf_view_at(q.buffer, config->heads * head_bytes);
     wgf_view v = wgf_view_at(q.buffer, k.offset + config->kv_heads * head_bytes);
-    wgf_view rotated = model->cos ? q : (wgf_view){0};
-    wgf_view starts = to->pass->kind == WGF_PASS_DECODE ? (wgf_view){0} : input(to, WGF_INPUT_STARTS);
-    wgf_view lengths = input(to, WGF_INPUT_LENGTHS);
-    wgf_view pages = input(to, WGF_INPUT_PAGE_TABLE);
-    WGF_TRY(ADD(
-        APPEND, [WGF_APPEND_KV_NEW_K] = k, [WGF_APPEND_KV_NEW_V] = v, [WGF_APPEND_KV_K] = wgf_whole(layer->keys),
-        [WGF_APPEND_KV_V] = wgf_whole(layer->values), [WGF_APPEND_KV_Q] = rotated, [WGF_APPEND_KV_Q_OUT] = rotated,
-        [WGF_APPEND_KV_COS] = wgf_whole(model->cos), [WGF_APPEND_KV_SIN] = wgf_whole(model->sin),
-        [WGF_APPEND_KV_SEQ_STARTS] = starts, [WGF_APPEND_KV_KV_LENGTHS] = lengths, [WGF_APPEND_KV_PAGE_TABLE] = pages));
+    wgf_view rotated = to->model->cos ? q : (wgf_view){0};
+    return ADD(APPEND, [WGF_APPEND_KV_NEW_K] = k, [WGF_APPEND_KV_NEW_V] = v, [WGF_APPEND_KV_Q] = rotated,
+               [WGF_APPEND_KV_Q_OUT] = rotated, TO_CACHE(layer));
+}
+
+static wgf_status add_attention(const recorder *to, role which, const wgf_causal_layer *layer) {
     return ADD(
-        which, [WGF_ATTENTION_Q] = q, [WGF_ATTENTION_K] = wgf_whole(layer->keys),
+        which, [WGF_ATTENTION_Q] = wgf_whole(to->pass->qkv), [WGF_ATTENTION_K] = wgf_whole(layer->keys),
         [WGF_ATTENTION_V] = wgf_whole(layer->values), [WGF_ATTENTION_OUT] = wgf_whole(to->pass->mixed),
-        [WGF_ATTENTION_SEQ_STARTS] = starts, [WGF_ATTENTION_KV_LENGTHS] = lengths, [WGF_ATTENTION_PAGE_TABLE] = pages);
+        [WGF_ATTENTION_SEQ_STARTS] = sequence_starts(to), [WGF_ATTENTION_KV_LENGTHS] = input(to, WGF_INPUT_LENGTHS),
+        [WGF_ATTENTION_PAGE_TABLE] = input(to, WGF_INPUT_PAGE_TABLE));
 }
 
 static wgf_status add_layer(const recorder *to, uint32_t number) {
@@ -283,7 +321,7 @@ static wgf_status add_layer(const recorder *to, uint32_t number) {
     const wgf_causal_pass *pass = to->pass;
     const wgf_causal_layer *layer = &to->model->layers[number];
     const wgf_affine *modules = layer->modules;
-    WGF_TRY(add_branch(to, QKV, modules[WGF_CAUSAL_ATTENTION_NORM], modules[WGF_CAUSAL_QKV], pass->qkv));
+    WGF_TRY(to->plans[PROJECT] ? add_projection(to, layer) : add_product_and_append(to, layer));
     WGF_TRY(add_attention(to, config->window && number >= config->full_layers ? WINDOW : ATTENTION, layer));
     WGF_TRY(add_linear(to, MIX, modules[WGF_CAUSAL_MIX], pass->mixed, (wgf_view){0}, pass->residual));
     WGF_TRY(add_branch(to, UP, modules[WGF_CAUSAL_MLP_NORM], modules[WGF_CAUSAL_UP], pass->wide));
@@ -337,6 +375,11 @@ static wgf_status add_model(const recorder *to) {
     return add_results(to);
 }
 
+// Its dispatches are short, and it runs for every token. A software adapter would only compile for longer.
+static bool is_specialized(const wgf_causal *model, const wgf_causal_pass *pass) {
+    return pass->kind == WGF_PASS_DECODE && wgf_context_info(model->context)->caps->kind != WGF_ADAPTER_SOFTWARE;
+}
+
 wgf_status wgf_causal_record(const wgf_causal *model, wgf_causal_pass *pass, wgf_plan_log *log, wgf_error *error) {
     WGF_TRY(wgf_causal_make_input(model, pass, error));
     recorder to = {.model = model, .pass = pass};
@@ -344,6 +387,7 @@ wgf_status wgf_causal_record(const wgf_causal *model, wgf_causal_pass *pass, wgf
     wgf_status status = wgf_causal_visit(model, pass, (wgf_pass_visitor){wgf_plan_roles, &planning}, error);
     if (status == WGF_OK) status = make_buffers(model, pass);
     if (status == WGF_OK) status = wgf_list_create(model->context, &pass->list);
+    if (status == WGF_OK && is_specialized(model, pass)) status = wgf_list_specialize(pass->list);
     if (status == WGF_OK) status = add_model(&to);
     status = wgf_relay(model->context, status, error);
     for (int i = 0; i < ROLES; i++)
@@ -358,5 +402,8 @@ void wgf_causal_release_pass(const wgf_causal *model, wgf_causal_pass *pass) {
     for (size_t i = 0; i < WGF_COUNT(buffers); i++)
         wgf_buffer_release(model->context, buffers[i]);
     free(pass->staging);
-    *pass = (wgf_causal_pass){.kind = pass->kind, .max_tokens = pass->max_tokens, .max_sequences = pass->max_sequences};
+    *pass = (wgf_causal_pass){.kind = pass->kind,
+                              .max_tokens = pass->max_tokens,
+                              .max_sequences = pass->max_sequences,
+                              .max_keys = pass->max_keys};
 }

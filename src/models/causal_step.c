@@ -6,9 +6,8 @@
 
 #include <string.h>
 
-static uint64_t input_length(const wgf_causal *model, const wgf_causal_pass *pass, wgf_input input) {
-    if (input == WGF_INPUT_PAGE_TABLE)
-        return (uint64_t)pass->max_sequences * wgf_pages_for(model->config.context_length);
+static uint64_t input_length(const wgf_causal_pass *pass, wgf_input input) {
+    if (input == WGF_INPUT_PAGE_TABLE) return (uint64_t)pass->max_sequences * wgf_pages_for(pass->max_keys);
     if (input >= WGF_INPUT_IDS) return pass->max_tokens;
     return input >= WGF_INPUT_STARTS ? pass->max_sequences + 1 : 1;
 }
@@ -16,7 +15,7 @@ static uint64_t input_length(const wgf_causal *model, const wgf_causal_pass *pas
 wgf_status wgf_causal_make_input(const wgf_causal *model, wgf_causal_pass *pass, wgf_error *error) {
     enum { ALIGNMENT = 4 }; // 16 bytes, for the kernels' widest loads
     for (wgf_input input = 0; input < WGF_INPUTS; input++)
-        pass->input_at[input + 1] = pass->input_at[input] + wgf_round_up(input_length(model, pass, input), ALIGNMENT);
+        pass->input_at[input + 1] = pass->input_at[input] + wgf_round_up(input_length(pass, input), ALIGNMENT);
     pass->staging = wgf_allocate(pass->input_at[WGF_INPUTS], sizeof(wgf_word));
     if (!pass->staging) return wgf_fail_memory(error);
     uint64_t bytes = pass->input_at[WGF_INPUTS] * sizeof(wgf_word);
@@ -41,7 +40,7 @@ static void stage_tokens(const wgf_causal *model, const wgf_causal_pass *pass, c
 wgf_status wgf_causal_submit(const wgf_causal *model, wgf_causal_pass *pass, const wgf_causal_row *rows, uint32_t count,
                              wgf_error *error) {
     static const wgf_causal_row unused = {.top_p = 1};
-    size_t table_row = wgf_pages_for(model->config.context_length);
+    size_t table_row = wgf_pages_for(pass->max_keys);
     uint32_t tokens = 0;
     for (uint32_t i = 0; i < pass->max_sequences; i++) {
         const wgf_causal_row *row = i < count ? &rows[i] : &unused;

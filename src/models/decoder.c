@@ -10,6 +10,9 @@
 // Each pass holds GROWTH times the tokens of the one before, so all of them take little more memory than the last.
 enum { LEAST_CHUNK = 16, MOST_TOKENS = 1 << 16, GROWTH = 4, MOST_CACHE_TOKENS = 1 << 28 };
 
+// Attention takes a second dispatch to share out many keys, so short sequences have passes of their own.
+enum { FEW_KEYS = 256, FEW_SEQUENCES = 16 };
+
 static uint64_t device_bytes(const wgf_decoder *decoder) {
     return wgf_context_stats(decoder->model.context)->buffer_bytes;
 }
@@ -25,11 +28,15 @@ static uint32_t usual_batch_tokens(uint32_t adapter_kind) {
 }
 
 // Passes of `least` tokens and more, up to `most`.
-static void add_passes(wgf_decoder *decoder, wgf_pass_kind kind, uint32_t least, uint32_t most, uint32_t sequences) {
+static void add_passes(wgf_decoder *decoder, wgf_pass_kind kind, uint32_t least, uint32_t most, uint32_t sequences,
+                       uint32_t keys) {
     for (uint32_t size = least, tokens = 0; tokens < most; size *= GROWTH) {
         tokens = (uint32_t)wgf_min(size, most);
-        decoder->passes[decoder->pass_count++] = (wgf_causal_pass){
-            .kind = kind, .max_tokens = tokens, .max_sequences = (uint32_t)wgf_min(sequences, tokens)};
+        decoder->passes[decoder->pass_count++] =
+            (wgf_causal_pass){.kind = kind,
+                              .max_tokens = tokens,
+                              .max_sequences = (uint32_t)wgf_min(sequences, tokens),
+                              .max_keys = keys};
     }
 }
 
@@ -37,6 +44,7 @@ static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_err
     wgf_decoder_config *config = &decoder->model.config;
     if (!config->cache_dtype) config->cache_dtype = config->dtype;
     uint64_t bindable = wgf_min(wgf_min(caps->max_binding_bytes, caps->max_buffer_bytes), INT32_MAX);
+    decoder->model.binding_bytes = bindable;
     uint64_t room =
         wgf_round_down(wgf_min(bindable / wgf_causal_key_bytes(config), MOST_CACHE_TOKENS), WGF_PAGE_TOKENS);
     if (room < config->context_length) {
@@ -55,9 +63,12 @@ static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_err
     uint32_t results = (uint32_t)wgf_min(wgf_min(config->batch_tokens, logit_rows), WGF_MOST_RESULTS);
     config->max_sequences = (uint32_t)wgf_min(config->max_sequences, results);
 
-    add_passes(decoder, WGF_PASS_DECODE, 1, config->max_sequences, config->max_sequences);
-    add_passes(decoder, WGF_PASS_MIXED, LEAST_CHUNK, config->batch_tokens, config->max_sequences);
-    add_passes(decoder, WGF_PASS_SCORE, results, results, 1);
+    uint32_t sequences = config->max_sequences, keys = config->context_length;
+    if (keys > FEW_KEYS)
+        add_passes(decoder, WGF_PASS_DECODE, 1, (uint32_t)wgf_min(sequences, FEW_SEQUENCES), sequences, FEW_KEYS);
+    add_passes(decoder, WGF_PASS_DECODE, 1, sequences, sequences, keys);
+    add_passes(decoder, WGF_PASS_MIXED, LEAST_CHUNK, config->batch_tokens, sequences, keys);
+    add_passes(decoder, WGF_PASS_SCORE, results, results, 1, keys);
     return WGF_OK;
 }
 

@@ -32,11 +32,11 @@ typedef struct wgf_step {
 
 // The host encodes one step while the GPU runs the one before.
 enum { WGF_STEPS_AT_ONCE = 2 };
-enum { WGF_MOST_PASSES = 16 };
+enum { WGF_MOST_PASSES = 20 };
 
 struct wgf_decoder {
     wgf_causal model;
-    wgf_causal_pass passes[WGF_MOST_PASSES]; // by kind, and then by size
+    wgf_causal_pass passes[WGF_MOST_PASSES]; // by kind, then by keys, and then by tokens
     uint32_t pass_count;
     wgf_plan_log log;
     wgf_decoder_info info;

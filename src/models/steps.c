@@ -201,15 +201,31 @@ static wgf_status prepare_pass(wgf_decoder *decoder, wgf_causal_pass *pass, wgf_
     return WGF_OK;
 }
 
+static wgf_causal_pass *smallest_pass(wgf_decoder *decoder, const wgf_step *step, uint32_t keys) {
+    wgf_causal_pass *pass = decoder->passes;
+    while (pass->kind != step->kind || pass->max_tokens < step->tokens || pass->max_keys < keys)
+        pass++;
+    return pass;
+}
+
+// The pass for this step; or first the one that its sequences will grow into, so that no reply stops for a compile.
+static wgf_causal_pass *next_pass(wgf_decoder *decoder, const wgf_step *step) {
+    uint32_t keys = 0, final_keys = 0;
+    for (uint32_t i = 0; i < step->count; i++) {
+        keys = (uint32_t)wgf_max(keys, step->rows[i].first + step->rows[i].count);
+        final_keys = (uint32_t)wgf_max(final_keys, step->sequences[i]->limit - 1);
+    }
+    wgf_causal_pass *final = smallest_pass(decoder, step, final_keys);
+    return final->list ? smallest_pass(decoder, step, keys) : final;
+}
+
 static wgf_status submit_steps(wgf_decoder *decoder, wgf_error *error) {
     if (decoder->broken.status != WGF_OK) return (*error = decoder->broken).status;
     while (!decoder->model.quantizing && !decoder->compiling &&
            decoder->submitted - decoder->accepted < WGF_STEPS_AT_ONCE) {
         wgf_step *step = step_numbered(decoder, decoder->submitted);
         if (!gather_step(decoder, step)) break;
-        wgf_causal_pass *pass = decoder->passes;
-        while (pass->kind != step->kind || pass->max_tokens < step->tokens)
-            pass++;
+        wgf_causal_pass *pass = next_pass(decoder, step);
         // Recording takes long, and would hold back the results of a step under way, and count as its time.
         if (!pass->list && decoder->accepted < decoder->submitted) break;
         WGF_TRY(pass->list ? submit_step(decoder, step, pass, error) : prepare_pass(decoder, pass, error));

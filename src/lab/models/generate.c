@@ -41,6 +41,7 @@ enum { SEQUENCES, PROMPT, REPLY, LAYERS, CONTEXT, ATTRS };
 static const lab_case cases[] = {
     {.name = "generate_prefill", .suite = "headline", .preset = "model", SIZES(1, 2048, 1, 30, 8192)},
     {.name = "generate_decode", .suite = "headline", .preset = "model", SIZES(1, 1, 256, 30, 8192)},
+    {.name = "generate_after_1k", .preset = "model", SIZES(1, 1024, 256, 30, 8192)},
     {.name = "generate_batch", .preset = "model", SIZES(16, 1, 256, 30, 8192)},
     {.name = "generate_3k", .preset = "scale", SIZES(1, 3200, 1, 30, 3200)},
     {.name = "generate_32k", .preset = "scale", SIZES(1, 32000, 1, 30, 32000)},

@@ -3,7 +3,7 @@
 
 enum { THREADS, TEAM, QUADS, SPLITS };
 
-enum { HEADS_EACH = 4, MOST_QUERIES = 4, MOST_RUNS_EACH = 4, LEAST_KEYS = 128 };
+enum { HEADS_EACH = 4, MOST_QUERIES = 4, MOST_RUNS_EACH = 4, LEAST_KEYS = 128, FEW_KEYS = 256 };
 
 static const wgf_knob knobs[] = {
     [THREADS] = {"threads", {32, 64, 128, 256}},
@@ -39,6 +39,8 @@ static void choose(wgf_job *job, wgf_attention_takes takes) {
     if (runs <= 8 && wgf_attention_choose_splits(job, kernel, busy, 0) >= 64) k[QUADS] = 1;
     // Whether it splits at all must not depend on the keys, or a growing sequence would need a new pipeline.
     if (k[SPLITS] == 1 && wgf_attention_choose_splits(job, kernel, busy, 0) > 1) k[SPLITS] = 2;
+    // But a page table's capacity stays the same, and a few keys take less time than a second dispatch.
+    if (d->paging && wgf_attention_most_keys(d) <= FEW_KEYS) k[SPLITS] = 1;
 }
 
 static void choose_knobs(wgf_job *job) {
