@@ -124,7 +124,14 @@ def test_structs_that_callers_fill_have_no_implicit_padding(run, prefix, tmp_pat
     for path, line in re.findall(r"^(.+?):(\d+):.*-Wpadded", run(*CC, *flags, input=source).stderr, re.MULTILINE):
         rest = Path(path).read_text().splitlines()[int(line) - 1 :]
         padded.add(next(text.strip("}; ") for text in rest if text.startswith("}")))
-    filled_by_the_library = {"wgf_adapter", "wgf_caps", "wgf_device_info", "wgf_stats", "wgf_trainer_info"}
+    filled_by_the_library = {
+        "wgf_adapter",
+        "wgf_caps",
+        "wgf_device_info",
+        "wgf_stats",
+        "wgf_trace_span",
+        "wgf_trainer_info",
+    }
     assert padded - filled_by_the_library == {"control"}
 
 
