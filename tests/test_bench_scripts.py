@@ -122,7 +122,6 @@ def test_nothing_is_written_from_bad_input(publish, tmp_path, results, readme, c
     assert ((tmp_path / "README.md").read_text(), list((tmp_path / "docs").iterdir())) == (readme, [])
 
 
-@pytest.mark.skipif(not (ROOT / RESULTS).exists(), reason=f"there is no {RESULTS}")
 def test_the_committed_documents_are_what_the_results_give(publish, tmp_path):
     assert publish(json.loads((ROOT / RESULTS).read_bytes()), (ROOT / "README.md").read_text()).stderr == ""
     for name in GENERATED:
