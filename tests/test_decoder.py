@@ -206,6 +206,13 @@ def test_requests_join_and_leave_the_batch(serve, llama):
     assert report["unfinished"] == 0
 
 
+@pytest.mark.heavy
+def test_a_batch_passes_between_the_lists_for_few_keys_and_for_many(serve, llama):
+    """The first reply grows past 256 tokens, and ends before the others."""
+    requests = [{"prompt": prompt(250), "max_tokens": 12}, *({"prompt": prompt(n), "max_tokens": 25} for n in (1, 9))]
+    check(llama, requests, serve(llama, *requests, context_length=300, cache_tokens=512))
+
+
 def test_a_long_prompt_does_not_hold_up_a_reply(serve, llama):
     requests = [
         {"prompt": [1], "max_tokens": 20, "on_token": {2: {"add": 1}}},

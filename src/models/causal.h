@@ -44,6 +44,7 @@ typedef struct wgf_causal {
     wgf_context *context;
     wgf_decoder_config config; // checked, and with no field left to a default
     uint64_t binding_bytes;    // the most that the device binds
+    uint32_t bindings;         // and how many, in a dispatch
     wgf_buffer *words;
     wgf_buffer *head;      // NULL if it is tied to `words`
     wgf_buffer *positions; // if the model is without_rope

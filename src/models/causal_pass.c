@@ -52,11 +52,18 @@ static bool is_fused(const wgf_decoder_config *config, const wgf_causal_pass *pa
     return wgf_is_llama(config) && pass->max_tokens <= FEW_TOKENS;
 }
 
-// And Q, K and V go from their product straight to the cache, unless a norm comes between, or the weights must be cut.
-static bool projects_to_cache(const wgf_causal *model, const wgf_causal_pass *pass) {
+// Weights that must be cut cannot go through project_kv, and too many buffers would each cost a copy.
+static bool binds_projection(const wgf_causal *model, const wgf_causal_pass *pass) {
+    enum { ALWAYS = 6 }; // X, the weights, Q, the cache's two, and the pass's input
     const wgf_decoder_config *config = &model->config;
+    uint32_t buffers = ALWAYS + (config->without_rope ? 0 : 2) + is_fused(config, pass) + !!config->with_qkv_bias;
     uint64_t weight_bytes = (uint64_t)qkv_width(config) * config->width * wgf_float_bytes(config->dtype);
-    return pass->max_tokens <= FEW_TOKENS && !wgf_is_nanogpt_v2(config) && weight_bytes <= model->binding_bytes / 2;
+    return buffers <= model->bindings && weight_bytes <= model->binding_bytes / 2;
+}
+
+// For a few tokens, Q, K and V go from their product straight to the cache, unless a norm comes between.
+static bool projects_to_cache(const wgf_causal *model, const wgf_causal_pass *pass) {
+    return pass->max_tokens <= FEW_TOKENS && !wgf_is_nanogpt_v2(&model->config) && binds_projection(model, pass);
 }
 
 static uint32_t result_rows(const wgf_causal_pass *pass) {
@@ -137,6 +144,7 @@ wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass
     bool rotates = !c->without_rope;
     bool dense = pass->kind == WGF_PASS_DECODE;
     bool scores = pass->kind == WGF_PASS_SCORE;
+    bool is_short = pass->max_keys < c->context_length;
     const char *norm = wgf_is_gpt2(c) ? "layer_norm" : "rms_norm";
     wgf_role roles[ROLES] = {
         [WORDS] = {"gather", "words",
@@ -160,8 +168,8 @@ wgf_status wgf_causal_visit(const wgf_causal *model, const wgf_causal_pass *pass
                      WGF_PROJECT_KV(BATCH_AND_CACHE, ROTATION, .tokens = dense, .heads = c->heads, .width = c->width,
                                     .weights_format = c->weight_format, .with_bias = !!c->with_qkv_bias,
                                     .with_gain = fused, .epsilon = c->epsilon, .q_out_strides = IN_QKV)},
-        [ATTENTION] = {"attention", "all keys", ATTEND(.with_window = 0)},
-        [WINDOW] = {"attention", "a window of keys",
+        [ATTENTION] = {"attention", is_short ? "few keys" : "all keys", ATTEND(.with_window = 0)},
+        [WINDOW] = {"attention", is_short ? "a window of few keys" : "a window of keys",
                     ATTEND(.with_window = 1, .window_left = (uint32_t)wgf_min(c->window, c->context_length) - 1)},
         [MIX] = {"matmul", "attention's output",
                  INTO_RESIDUAL(.k = c->heads * c->head_dim, .with_bias = !!c->with_mix_bias)},

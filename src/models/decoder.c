@@ -45,6 +45,7 @@ static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_err
     if (!config->cache_dtype) config->cache_dtype = config->dtype;
     uint64_t bindable = wgf_min(wgf_min(caps->max_binding_bytes, caps->max_buffer_bytes), INT32_MAX);
     decoder->model.binding_bytes = bindable;
+    decoder->model.bindings = caps->max_storage_buffers;
     uint64_t room =
         wgf_round_down(wgf_min(bindable / wgf_causal_key_bytes(config), MOST_CACHE_TOKENS), WGF_PAGE_TOKENS);
     if (room < config->context_length) {
