@@ -117,6 +117,7 @@ def test_a_tuned_model_follows_its_rows(wgflash, tune, tmp_path):
 RAGGED = "ragged,odd,edges,d37,d40,every_option,varlen,paged,window,long,live_rows,stride"
 KNOBBED = ["attention", "attention_backward", "matmul", "softmax", "softmax_backward", "layer_norm", "rms_norm"]
 KNOBBED += ["layer_norm_backward", "rms_norm_backward", "reduce", "cross_entropy", "dequantize", "sample", "pool"]
+KNOBBED += ["project_kv"]
 
 
 def check_random_knobs(wgflash, op, words, *rest):

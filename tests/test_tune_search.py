@@ -111,6 +111,17 @@ def test_a_model_gives_its_own_shapes_without_its_weights(spaces, tmp_path):
     assert {space["op"] for space in encoder.values()} == {"matmul", "attention", "layer_norm"}
 
 
+@pytest.mark.parametrize(("profile", "op"), [(HOPPER, "project_kv"), (BAREST, "matmul")])
+def test_a_decoders_projection_is_tuned_in_the_form_that_the_device_binds(wgflash, tmp_path, profile, op):
+    options = ["--model", tiny_llama(tmp_path / "llama"), "--context", 300, "--sequences", 4, "--set", "team=8"]
+    found = rows(wgflash("tune", *options, "--list", "--json", *profile))
+    by_name = {space["name"]: space for space in found}
+    assert len(by_name) == len(found)
+    for tokens in (1, 4):
+        (space,) = (space for space in found if space["name"].startswith(f"decode {tokens}: Q, K and V"))
+        assert space["op"] == op and space["candidates"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "sentence"),
     [

@@ -56,6 +56,16 @@ def test_a_row_serves_its_bucket_and_nearby_shapes_alone(explain):
     assert all(text.startswith("matmul: matrix") and "untuned: no row is near" in text for text in far)
 
 
+def test_a_projections_row_follows_its_tokens_and_not_its_cache(explain):
+    sizes = {"dtype": 2, "kv_heads": 3, "heads": 9, "head_dim": 64, "width": 576, "with_kv_lengths": 1, "batch": 1}
+    problems = [
+        {"op": "project_kv", "desc": {**sizes, "tokens": tokens, "keys": keys}}
+        for tokens, keys in [(1, 64), (1, 32768), (8, 32768)]
+    ]
+    row = "f16,subgroups,unchecked project_kv f16,rows1,runs2 columns=1024,width=640 rows rows=1,threads=64,team=32"
+    assert ["tuned by the row" in text for text in explain(problems, row)] == [True, True, False]
+
+
 def test_shapes_that_fill_any_gpu_share_a_row(explain):
     (text,) = explain([matmul(16384, 32768, 8192)], matmul_row(4096, 4096, 4096))
     assert "tuned by the nearby row" in text

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "ops/attention/key.h"
 #include "ops/matmul/key.h"
+#include "ops/project_kv/key.h"
 #include "ops/registry.h"
 #include "planner/profile.h"
 
@@ -19,6 +20,8 @@ void wgf_key_of(const wgf_problem *problem, wgf_key *key) {
         wgf_attention_key(problem, key);
     } else if (problem->op == &wgf_matmul_op) {
         wgf_matmul_key(problem, key);
+    } else if (problem->op == &wgf_project_kv_op) {
+        wgf_project_kv_key(problem, key);
     } else {
         wgf_general_key(problem, key);
     }

@@ -10,26 +10,38 @@
 #include <stdio.h>
 #include <string.h>
 #include <wgflash/ops/attention.h>
+#include <wgflash/ops/project_kv.h>
 
 // The others need inputs that mean something, such as ids. They have little to tune, and take little time.
 static bool is_tuned(const char *op) {
-    static const char *const names[] = {"matmul", "attention", "layer_norm", "rms_norm", "glu", "softmax", "reduce"};
+    static const char *const names[] = {"matmul",   "project_kv", "attention", "layer_norm",
+                                        "rms_norm", "glu",        "softmax",   "reduce"};
     for (size_t i = 0; i < WGF_COUNT(names); i++) {
         if (strcmp(names[i], op) == 0) return true;
     }
     return false;
 }
 
-// The pass is full, of sequences with the usual length.
+// Sequences that write to the cache must not share a page.
+static bool lacks_pages(const wgf_problem *problem) {
+    if (problem->op->tag != WGF_OP_PROJECT_KV) return false;
+    const wgf_project_kv_desc *d = problem->desc;
+    return wgf_max(d->batch, d->max_seqs) > d->pages;
+}
+
+// The pass is full, of sequences with the usual length. Where they write to the cache, sequence i has page i.
 static lab_data whole_numbers(const wgf_pass_roles *pass, const wgf_problem *problem, uint32_t slot, wgf_arena *arena) {
     const char *name = problem->op->slots[slot].name;
-    if (strcmp(name, "page_table") == 0)
+    bool is_table = strcmp(name, "page_table") == 0;
+    if (is_table && problem->op->tag != WGF_OP_PROJECT_KV)
         return (lab_data){LAB_RANDINT, .high = ((const wgf_attention_desc *)problem->desc)->pages - 1};
     size_t count = wgf_tensor_elements(&problem->stored[slot]);
     double *values = wgf_arena_alloc(arena, count * sizeof *values);
     for (size_t i = 0; values && i < count; i++) {
         uint64_t start = wgf_min(i * pass->usual_queries, pass->tokens);
         values[i] = pass->tokens; // live rows
+        uint64_t sequence = is_table ? i / problem->stored[slot].shape[1] : 0;
+        if (is_table) values[i] = (double)sequence;
         if (strcmp(name, "seq_starts") == 0) values[i] = (double)start;
         if (strcmp(name, "kv_lengths") == 0) values[i] = start < pass->tokens ? pass->usual_keys : 0;
     }
@@ -81,8 +93,11 @@ static wgf_status make_case(const wgf_pass_roles *pass, const wgf_role *role, co
     WGF_TRY(estimate_cost(source, &made->share, error));
     for (size_t i = 0; i < source->tensor_count; i++)
         give_values(&tensors[i], i);
-    if (lab_validate(source, error) != WGF_OK)
+    if (lacks_pages(problem)) {
+        source->skip = "the cache has fewer pages than the pass has sequences";
+    } else if (lab_validate(source, error) != WGF_OK) {
         source->skip = wgf_arena_copy(arena, error->message, strlen(error->message));
+    }
     return WGF_OK;
 }
 

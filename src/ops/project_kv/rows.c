@@ -1,6 +1,7 @@
 // project_kv's kernel: the teams of matmul's `rows`, and then append_kv's stores.
 #include "base/sizes.h"
 #include "kernel/caps.h"
+#include "ops/project_kv/key.h"
 #include "ops/project_kv/project_kv.h"
 
 enum { ROWS, THREADS, TEAM };
@@ -91,6 +92,20 @@ static const char *prune(const wgf_job *job) {
     const uint32_t *k = job->knobs;
     if (k[ROWS] / 2 >= count_tokens(job->problem)) return "half of its rows or more would have no token";
     return k[THREADS] / k[TEAM] / 2 >= own_runs(job->problem->desc) ? "half of its teams or more would be idle" : NULL;
+}
+
+// The time goes to the product. The cache matters only by how many runs it gives a workgroup.
+void wgf_project_kv_key(const wgf_problem *problem, wgf_key *key) {
+    const wgf_project_kv_desc *d = problem->desc;
+    wgf_key_option(key, "%s", wgf_dtype_names[d->dtype]);
+    if (d->weights_format) wgf_key_option(key, "%s", wgf_block_format_names[d->weights_format]);
+    if (d->with_gain) wgf_key_option(key, "gain");
+    if (d->width % WGF_RUN) wgf_key_option(key, "ragged");
+    wgf_key_option(key, "rows%u", (unsigned)wgf_min(wgf_ceil_pow2(count_tokens(problem)), MOST_ROWS));
+    wgf_key_option(key, "runs%u", (unsigned)own_runs(d));
+    wgf_key_add_size(key, "columns", WGF_SIZE_PARALLEL, wgf_project_kv_columns(d), 512);
+    wgf_key_add_size(key, "width", WGF_SIZE_NEAR, d->width, 8192);
+    key->plenty = 1 << 15;
 }
 
 const wgf_variant wgf_project_kv_rows = {
