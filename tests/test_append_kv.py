@@ -155,6 +155,11 @@ def test_what_cannot_be_appended_is_refused(wgflash, tmp_path, inputs, outputs, 
         ({"bias": normal(32)}, {}, "bias has shape [32], but must be [96]"),
         ({"gain": normal(8, dtype="float32")}, {"epsilon": -1}, "epsilon is -1"),
         ({"x": normal(1, 2, 8, dtype="float16"), "gain": normal(8, dtype="float32")}, {}, "x is f16, but must be f32"),
+        (
+            {"weights": stated([[0] * 8] * 96, "int32"), "gain": normal(8, dtype="float32")},
+            {},
+            "weights is i32, but must be one of f32, f16, bf16",
+        ),
         ({}, {"weights_format": "q8_0"}, "width is 8"),
     ],
 )

@@ -89,7 +89,8 @@ static wgf_status take_tensor(lab_call *call, const lab_tensor *tensor, wgf_erro
 static wgf_status check_type(const lab_call *call, uint32_t slot, wgf_error *error) {
     char name[64];
     snprintf(name, sizeof name, "%s_dtype", call->op->core->slots[slot].name);
-    const wgf_field *field = wgf_field_find(call->op->core->fields, slot == 0 ? "dtype" : name);
+    const wgf_field *field = slot == 0 ? NULL : wgf_field_find(call->op->core->fields, name);
+    if (!field) field = wgf_field_find(call->op->core->fields, "dtype");
     if (!field || !call->given[slot]) return WGF_OK;
     uint32_t dtype = 0;
     memcpy(&dtype, (const char *)call->desc + field->offset, sizeof dtype);
