@@ -107,7 +107,8 @@ def project_kv(rng, dtype):
         whole = {**blank(*shape, dtype=dtype), "dist": "randint", "min": -1, "max": 1}
         return whole if is_exact else normal(*shape, dtype=dtype)
 
-    width, columns = size(rng, 200), (heads + kv_heads) * head_dim + kv_heads * value_dim
+    width = rng.choice([1, size(rng, 200)])  # weights are never cut, and the first kind fit the smallest binding
+    columns = (heads + kv_heads) * head_dim + kv_heads * value_dim
     inputs |= {"x": values(*rows, width), "weights": values(columns, width)}
     if chance(rng):
         inputs["bias"] = values(columns)

@@ -150,7 +150,9 @@ def test_every_built_in_bench_case_is_well_formed(wgflash, tmp_path):
 
 @pytest.mark.heavy
 @pytest.mark.skipif(not PUBLISHED.is_dir(), reason="Hugging Face's case files are not beside this checkout")
-@pytest.mark.parametrize(("command", "file_name"), [("check", "test.json"), ("bench", "bench.json")])
+@pytest.mark.parametrize(
+    ("command", "file_name"), [("check", "test.json"), pytest.param("bench", "bench.json", marks=pytest.mark.full)]
+)
 def test_published_files_are_read_as_they_are(wgflash, command, file_name):
     cases = [one for path in sorted(PUBLISHED.glob(f"*/{file_name}")) for one in json.loads(path.read_text())["cases"]]
     assert names(wgflash(command, PUBLISHED, "--json")) == [one["name"] for one in cases]
