@@ -1,6 +1,5 @@
 // Linked into every program of a sanitized build, so that LeakSanitizer reports our leaks and no others.
 #include <dlfcn.h>
-#include <sanitizer/lsan_interface.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -13,8 +12,12 @@ EXPORTED int dlclose(void *handle) {
     return real_dlclose(handle);
 }
 
+// The sanitizer's header for this comes with the compiler, and clang-tidy may not have one.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+EXPORTED const char *__lsan_default_suppressions(void);
+
 // This also hides WebGPU objects that we forget, so the tests count those through wgf_context_stats.
-EXPORTED const char *__lsan_default_suppressions(void) {
+const char *__lsan_default_suppressions(void) {
     return "leak:libwebgpu_dawn\n"
            "leak:libwgpu_native\n"
            "leak:libvulkan\n"
