@@ -272,7 +272,7 @@ static wgf_status start(wgf_driver *driver, const wgf_open_options *options, wgf
     opening->request = wgf_event_create(driver);
     if (!opening->request || opening->runtime.failed || opening->device.failed) return wgf_fail_memory(error);
     wgf_error_set(&driver->state, WGF_PENDING, "the device is still being opened");
-    wgf_offer_software_driver();
+    WGF_TRY(wgf_offer_software_driver(error));
     return start_next_runtime(driver, error);
 }
 

@@ -25,8 +25,9 @@ wgf_status wgf_system_load(const char *path, void **library, wgf_error *error);
 // A function of that library; or, if it is NULL, of the program or anything that it has loaded for all to see.
 void *wgf_system_find_function(const char *name, void *library);
 
-// Shows Vulkan's loader the software driver that set-up leaves beside the runtimes on a machine with no GPU.
-void wgf_offer_software_driver(void);
+// Shows Vulkan's loader the software driver that set-up leaves beside the runtimes on a machine with no GPU. Fails
+// if that driver would crash.
+wgf_status wgf_offer_software_driver(wgf_error *error);
 
 // Sleeps for at least that long. 0 only lets other threads run.
 void wgf_system_sleep(uint32_t microseconds);

@@ -54,14 +54,44 @@ bool wgf_system_find_bundled(const char *file, char *path, size_t room) {
     return false;
 }
 
-void wgf_offer_software_driver(void) {
-    if (getenv("VK_DRIVER_FILES") || getenv("VK_ADD_DRIVER_FILES") || getenv("VK_ICD_FILENAMES")) return;
+static bool is_writable_folder(const char *path, struct stat *found) {
+    return stat(path, found) == 0 && S_ISDIR(found->st_mode) && access(path, W_OK | X_OK) == 0;
+}
+
+// This lavapipe keeps a file in XDG_RUNTIME_DIR, or else in a folder of its own, and crashes if it cannot. That happens
+// under a stale variable, and to the second of two processes that both set out to make the folder.
+static wgf_status make_room_for_lavapipe(wgf_error *error) {
+    struct stat found;
+    const char *given = getenv("XDG_RUNTIME_DIR");
+    if (given && is_writable_folder(given, &found)) return WGF_OK;
+    char own[64];
+    snprintf(own, sizeof own, "/tmp/xdg-runtime-mesa-%ld", (long)getuid());
+    mkdir(own, S_IRWXU);
+    if (!is_writable_folder(own, &found) || found.st_uid != getuid()) {
+        return wgf_fail(error, WGF_FAILED,
+                        "the software driver cannot use %s: set XDG_RUNTIME_DIR to a folder of yours", own);
+    }
+    if (given) unsetenv("XDG_RUNTIME_DIR");
+    return WGF_OK;
+}
+
+wgf_status wgf_offer_software_driver(wgf_error *error) {
+    static const char manifest[] = "lavapipe_icd.json";
+    static const char *const variables[] = {"VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "VK_ICD_FILENAMES"};
+    bool is_chosen = false;
+    for (size_t i = 0; i < WGF_COUNT(variables); i++) {
+        const char *drivers = getenv(variables[i]);
+        if (drivers && strstr(drivers, manifest)) return make_room_for_lavapipe(error);
+        is_chosen |= drivers != NULL;
+    }
     char path[PATH_MAX];
-    if (!wgf_system_find_bundled("lavapipe_icd.json", path, sizeof path)) return;
+    if (is_chosen || !wgf_system_find_bundled(manifest, path, sizeof path)) return WGF_OK;
+    WGF_TRY(make_room_for_lavapipe(error));
     // Alone, it also hides the system's older software driver; but it must never hide a GPU that came since.
     bool may_have_gpu =
         access("/dev/dri", F_OK) == 0 || access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
     setenv(may_have_gpu ? "VK_ADD_DRIVER_FILES" : "VK_DRIVER_FILES", path, 0);
+    return WGF_OK;
 }
 
 wgf_status wgf_system_load(const char *path, void **library, wgf_error *error) {

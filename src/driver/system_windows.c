@@ -43,7 +43,10 @@ bool wgf_system_find_bundled(const char *file, char *path, size_t room) {
 }
 
 // Direct3D has a software adapter of its own.
-void wgf_offer_software_driver(void) {}
+wgf_status wgf_offer_software_driver(wgf_error *error) {
+    (void)error;
+    return WGF_OK;
+}
 
 wgf_status wgf_system_load(const char *path, void **library, wgf_error *error) {
     wchar_t wide[MOST_PATH], whole[MOST_PATH];

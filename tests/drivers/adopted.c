@@ -41,7 +41,7 @@ static void on_lost(const WGPUDevice *from, WGPUDeviceLostReason reason, WGPUStr
 // With no optional feature, though the adapter may have some.
 static void open_device(void) {
     wgf_error error;
-    wgf_offer_software_driver();
+    OK(wgf_offer_software_driver(&error));
     OK(wgf_library_load(&webgpu, getenv("WGFLASH_RUNTIME"), &error));
     instance = webgpu.CreateInstance(NULL);
     const WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
