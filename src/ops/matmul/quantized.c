@@ -54,6 +54,8 @@ wgf_tensor wgf_matmul_find_units(const wgf_job *job, wgf_launches *launches) {
     }
     wgf_launch_elements(launch, "units", units, true);
     wgf_launch_quantized(launch, WGF_MATMUL_B, d->b_format, d->block_size, d->k);
+    bool has_whole_codes = wgf_code_bits(d->b_format) && d->zero_points_dtype == WGF_U8;
+    wgf_launch_flag(launch, "scales_bound_weights", has_whole_codes && d->k > 0);
     wgf_launch_int(launch, "team", team);
     wgf_launch_int(launch, "shuffle_width", wgf_shuffle_width(job->caps, threads));
     wgf_launch_u32(launch, "count", wgf_tensor_elements(&units));
