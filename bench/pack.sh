@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs what a GPU machine with no network needs for the comparison. There, `bash FOLDER/run.sh` runs it.
+# Packs what a GPU machine with no network needs for the comparison and the checks, which `FOLDER/run.sh` runs there.
 #
 #   pack.sh [--program FILE] [--cache DIR] [FOLDER]
 #

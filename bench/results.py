@@ -28,7 +28,7 @@ class Results:
         except (ValueError, AttributeError, TypeError, KeyError):
             is_ours = False
         if not is_ours:
-            raise ValueError(f"{path} is not a results file of compare.py")
+            raise ValueError(f"{path} is not a results file")
 
     def save(self) -> None:
         if self.path:

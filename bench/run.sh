@@ -1,16 +1,25 @@
 #!/usr/bin/env bash
-# Runs the comparison from a folder that pack.sh made, with no network. Its arguments go to compare.py:
+# Runs the comparison, or the checks, from a folder that pack.sh made, with no network. The options are those of
+# compare.py, or of checks.py:
 #
 #   bash FOLDER/run.sh --output results.json [--parts PART,...]
+#   bash FOLDER/run.sh checks --output checks.json
 #
-# The machine needs xz, PCRE2, libcrypto, and a python3 with PyTorch for CUDA, transformers, onnx and onnxruntime.
+# The machine needs xz, PCRE2, libcrypto and python3; for the comparison, also PyTorch for CUDA, transformers, onnx and
+# onnxruntime.
 set -euo pipefail
 
 pack=$(cd "$(dirname "$0")" && pwd)
 [[ -f $pack/libwebgpu_dawn.so.xz ]] || { echo "run: run this from the folder that bench/pack.sh makes" >&2 && exit 2; }
 
-# On a fresh machine, reading PyTorch from disk is slow. That can go on while wgflash is timed, by the GPU's clock.
-python3 -c 'import onnx, onnxruntime, torch; from transformers import BertModel, GPT2Model, LlamaModel' &>/dev/null &
+if [[ ${1:-} == checks ]]; then
+    script=checks.py
+    shift
+else
+    script=compare.py
+    # On a fresh machine, reading PyTorch from disk is slow. That can go on while wgflash is timed, by the GPU's clock.
+    python3 -c 'import onnx, onnxruntime, torch; from transformers import BertModel, GPT2Model, LlamaModel' &>/dev/null &
+fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -29,4 +38,4 @@ fi
 
 export LD_LIBRARY_PATH=$pack/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PYTHONPATH=$work/site${PYTHONPATH:+:$PYTHONPATH}
 export HF_HUB_OFFLINE=1
-python3 "$pack/bench/compare.py" --program "$work/wgflash" "$@"
+python3 "$pack/bench/$script" --program "$work/wgflash" "$@"
