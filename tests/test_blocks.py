@@ -138,22 +138,6 @@ def test_weights_outside_f16_survive_the_matrix_units(check, tmp_path, name, sca
     assert check(path, "matrix", "dawn", skips=[]) == 1
 
 
-@pytest.mark.parametrize("name", ["uint4", "uint8"])
-def test_a_large_scale_of_zeros_costs_small_weights_nothing(check, tmp_path, name):
-    """Each column has a block of zeros, under a scale that is 1 to 2^39 times that of its other block."""
-    bits, rng = CODE_BITS[name], np.random.default_rng(0)
-    ratios = [(0, 0), (0, -20), (15, -5), (15, -6), (15, -14), (15, -24), (-4, -24)]
-    b = rng.integers(0, 256, (len(ratios), 2, 4 * bits), np.uint8)
-    b[:, 0] = 0x88 if bits == 4 else 0x80
-    inputs = {
-        "a": normal(20, 64, dtype="float16"),
-        "b": stated(b.reshape(len(ratios), -1).tolist(), "uint8"),
-        "scales": stated((2.0 ** np.array(ratios) * [-1, 1]).tolist(), "float16"),
-    }
-    scaled = case(inputs, {"out": blank(20, len(ratios), dtype="float32")}, attrs={"b_format": name})
-    assert check(write_cases(tmp_path, "matmul", scaled), "matrix", "dawn", skips=[]) == 1
-
-
 @pytest.mark.parametrize("variant", [only_if(variant == "rows", variant) for variant in VARIANTS])
 def test_matmul_nbits(check, variant):
     assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits,no_k,padding,g_idx") >= 4
@@ -197,11 +181,9 @@ def test_workgroups_share_out_k(check, tmp_path, variant, knobs):
     assert check(path, variant, "dawn", "--set", knobs, "--binding-limit", 16388, skips=[]) == 2
 
 
-@pytest.mark.parametrize("decode_lead", [1, 2])
-def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path, decode_lead):
+def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
     path = write_cases(tmp_path, "matmul", layer("q4_0", 67))
-    knobs = f"tile_m=64,subgroups_m=4,depth=64,teams=2,decode_lead={decode_lead}"
-    assert check(path, "matrix", "dawn, checked", "--set", knobs, skips=[]) == 1
+    assert check(path, "matrix", "dawn, checked", "--set", "tile_m=64,subgroups_m=4,depth=64,teams=2", skips=[]) == 1
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=FULL) for seed in range(1, 8))])

@@ -213,7 +213,6 @@ def test_tensors_larger_than_a_default_binding(check, setup):
         ("matmul", "matrix", "tile_m=64,subgroups_m=4,depth=32,teams=2", "several_tiles,ragged_linear"),
         ("matmul", "tiled", "threads_m=16,threads_n=16,depth=16", "several_tiles,ragged_linear"),
         ("matmul", "rows", "rows=4,threads=128,team=32", "few_rows_ragged,few_rows_ragged_linear"),
-        ("matmul", "rows", "prefetch=2", "out_in_place_of_residual,bias_relu_residual_ragged"),
         ("layer_norm", "teams", "threads=256,team=256", "gain_and_bias,long_rows"),
     ],
 )

@@ -1,7 +1,7 @@
 // Matmul on the matrix units.
 #include "ops/matmul/matmul.h"
 
-enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, TILE_M, TILE_N, DEPTH, SUBGROUPS_M, SUBGROUPS_N, TEAMS, PARTS, DECODE_LEAD };
+enum { FRAGMENT_M, FRAGMENT_N, FRAGMENT_K, TILE_M, TILE_N, DEPTH, SUBGROUPS_M, SUBGROUPS_N, TEAMS, PARTS };
 
 static const wgf_knob knobs[] = {
     [FRAGMENT_M] = {"fragment_m", {8, 16, 32}},
@@ -14,7 +14,6 @@ static const wgf_knob knobs[] = {
     [SUBGROUPS_N] = {"subgroups_n", {1, 2, 4}},
     [TEAMS] = {"teams", {1, 2}},
     [PARTS] = {"parts", {WGF_MATMUL_PARTS}},
-    [DECODE_LEAD] = {"decode_lead", {1, 2}},
     {0},
 };
 
@@ -74,7 +73,6 @@ static void choose_knobs(wgf_job *job) {
     job->knobs[FRAGMENT_M] = fragment->m;
     job->knobs[FRAGMENT_N] = fragment->n;
     job->knobs[FRAGMENT_K] = fragment->k;
-    job->knobs[DECODE_LEAD] = 1;
     const wgf_matmul_desc *d = job->problem->desc;
     job->knobs[DEPTH] = d->b_format && 2 * fragment->k < WGF_GROUP ? WGF_GROUP : 2 * fragment->k;
     if (wgf_is_software(job->caps)) {
@@ -114,8 +112,6 @@ static const char *prune(const wgf_job *job) {
     const char *reason = wgf_prune_registers(threads_of(job), words / threads_of(job));
     if (!reason) reason = wgf_prune_fragment(job->caps, k[FRAGMENT_M], k[FRAGMENT_N], k[FRAGMENT_K]);
     if (reason) return reason;
-    const wgf_matmul_desc *d = job->problem->desc;
-    if (k[DECODE_LEAD] > 1 && !d->b_format) return "it has no quantized weights to decode";
     uint32_t rows = k[TILE_M] / k[SUBGROUPS_M], columns = k[TILE_N] / k[SUBGROUPS_N];
     if (rows > 4 * columns || columns > 4 * rows) return "a subgroup's share of its tile is a thin strip";
     return wgf_matmul_prune_tile(job, (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH], k[PARTS]});

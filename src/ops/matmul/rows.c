@@ -1,7 +1,7 @@
 // Matmul for a few rows, where reading B is all that counts.
 #include "ops/matmul/matmul.h"
 
-enum { ROWS, THREADS, TEAM, PREFETCH };
+enum { ROWS, THREADS, TEAM };
 
 enum { MOST_ROWS = 8, SMALL_B = 2 << 20 };
 
@@ -9,7 +9,6 @@ static const wgf_knob knobs[] = {
     [ROWS] = {"rows", {1, 2, 4, MOST_ROWS}},
     [THREADS] = {"threads", {64, 128, 256}},
     [TEAM] = {"team", {8, 16, 32, 64, 128, 256}},
-    [PREFETCH] = {"prefetch", {1, 2}},
     {0},
 };
 
@@ -40,7 +39,6 @@ static void choose_knobs(wgf_job *job) {
     bool is_software = wgf_is_software(job->caps);
     job->knobs[ROWS] = (uint32_t)wgf_min(wgf_ceil_pow2(d->m), is_software ? 2 : MOST_ROWS);
     job->knobs[THREADS] = is_software ? 64 : 128;
-    job->knobs[PREFETCH] = 1;
     // Where B's runs lie across k, four teams side by side read 64 bytes or more of each of its lines.
     uint32_t most = job->knobs[THREADS] / (wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_B) ? 1 : 4);
     // With columns enough to fill a GPU, a small team is faster for quantized weights: it adds up its sums less often.
@@ -73,7 +71,6 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 
 static const char *prune(const wgf_job *job) {
     const wgf_matmul_desc *d = job->problem->desc;
-    if (job->knobs[PREFETCH] > 1 && !d->with_bias && !d->with_residual) return "it has no bias or residual to fetch";
     return job->knobs[ROWS] / 2 >= d->m ? "half of its rows or more would lie outside the output" : NULL;
 }
 
