@@ -108,6 +108,26 @@ def test_matmul_nbits_agrees_with_numpy(compute):
     np.testing.assert_allclose(y, a @ b[:, :77].T, atol=1e-4)
 
 
+@pytest.mark.parametrize(("block_size", "with_zeros"), [(32, False), (16, True)])
+def test_the_matrix_units_get_each_weight_whatever_its_columns_scales(compute, needs_matrix, block_size, with_zeros):
+    rng, blocks = np.random.default_rng(0), 128 // block_size
+    zeros = rng.integers(0, 16, (8, blocks), np.uint8) if with_zeros else np.full((8, blocks), 8, np.uint8)
+    codes, scales = rng.integers(0, 16, (8, blocks, block_size), np.uint8), rng.uniform(-1, 1, (8, blocks))
+    scales[1] *= 2.0**-20  # subnormal
+    scales[2, :2] = 4000, 2.0**-24  # too unlike to give the unit
+    scales[3, :2], codes[3, 0] = (65504, 2.0**-24), zeros[3, 0]  # the largest scale has only zeros under it
+    scales[4, :2], codes[4] = (65504, 2.0**-24), zeros[4, :, None]  # and so do all
+    scales[5] = 0
+    scales[6:, 1] = np.inf, np.nan
+    scales = np.float16(scales)
+    tensors = {"A": np.eye(128, dtype=np.float16), "B": codes[..., ::2] | codes[..., 1::2] << 4, "scales": scales}
+    tensors |= {"zero_points": zeros[:, ::2] | zeros[:, 1::2] << 4} if with_zeros else {}
+    y = compute(NBITS, tensors, "K=128", "N=8", f"block_size={block_size}", "--variant", "matrix").T
+    weights = ((codes[:6].astype(float) - zeros[:6, :, None]) * scales[:6, :, None]).reshape(6, 128)
+    assert (np.abs(y[:6] - np.float16(weights)) <= np.abs(weights).max(1, keepdims=True) * 2.0**-34).all()
+    assert not np.isfinite(y[6:]).any()
+
+
 def layer(name, m, dtype="float16", out_dtype=None, **options):
     """Several tiles, and several steps for a team, with ragged edges."""
     k = 288 if GGML.get(name, [32])[0] == 32 else 512

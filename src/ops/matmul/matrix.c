@@ -93,6 +93,13 @@ static const char *avoid(const wgf_job *job) {
     return wgf_avoid_matrix(job->caps);
 }
 
+// Codes of four bits, less a whole zero point, under a scale in f16: all exact in f16.
+static bool decodes_in_pairs(const wgf_problem *problem) {
+    const wgf_matmul_desc *d = problem->desc;
+    return wgf_code_bits(d->b_format) == 4 && problem->tensors[WGF_MATMUL_SCALES].dtype == WGF_F16 &&
+           d->zero_points_dtype == WGF_U8 && !d->with_block_indices && d->k % WGF_GROUP == 0;
+}
+
 static void build(const wgf_job *job, wgf_launches *launches) {
     const uint32_t *k = job->knobs;
     const wgf_matmul_desc *d = job->problem->desc;
@@ -101,6 +108,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
                                            (wgf_matmul_tile){k[TILE_M], k[TILE_N], k[DEPTH], k[PARTS]},
                                            wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_A));
     wgf_launch_operand(launch, "units", units, false);
+    wgf_launch_flag(launch, "decodes_in_pairs", decodes_in_pairs(job->problem));
     wgf_launch_int(launch, "b_start", tile_vectors(job, WGF_MATMUL_A, k[TILE_M]));
     wgf_launch_int(launch, "workgroup_vectors", workgroup_vectors(job));
 }
