@@ -39,6 +39,9 @@ void wgf_bert_unload(wgf_bert *model);
 // The forward pass for batches up to a capacity, with the memory that it works in.
 typedef struct wgf_bert_pass {
     uint32_t max_tokens, max_texts;
+    // Its time goes to the latency of its dispatches. So they are specialized, and compute every row without first
+    // waiting for the count of tokens.
+    bool is_brief;
     wgf_list *list; // NULL until recorded
     wgf_buffer *input, *output;
     wgf_buffer *hidden, *middle, *branch, *wide;

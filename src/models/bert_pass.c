@@ -39,6 +39,10 @@ static wgf_view input_at(const wgf_bert_pass *pass, uint64_t element) {
     return wgf_view_at(pass->input, element * sizeof(int32_t));
 }
 
+static wgf_view live_rows(const wgf_bert_pass *pass) {
+    return pass->is_brief ? (wgf_view){0} : input_at(pass, 0);
+}
+
 uint64_t wgf_bert_widest_row(const wgf_encoder_config *config) {
     return wgf_max(3 * config->width, config->inner_width);
 }
@@ -66,16 +70,17 @@ wgf_status wgf_bert_visit(const wgf_bert *model, const wgf_bert_pass *pass, bool
     uint32_t width = config->width;
     uint32_t tokens = pass->max_tokens;
     uint32_t texts = pass->max_texts;
+    bool counts = !pass->is_brief;
 #define TABLE(entries)                                                                                                 \
-    WGF_GATHER(.dtype = dtype, .table_rows = (entries), .rows = tokens, .columns = width, .with_live_rows = 1)
+    WGF_GATHER(.dtype = dtype, .table_rows = (entries), .rows = tokens, .columns = width, .with_live_rows = counts)
 #define LINEAR(...)                                                                                                    \
-    WGF_MATMUL(.dtype = dtype, .m = tokens, .transpose_b = 1, .with_bias = 1, .with_live_rows = 1, __VA_ARGS__)
+    WGF_MATMUL(.dtype = dtype, .m = tokens, .transpose_b = 1, .with_bias = 1, .with_live_rows = counts, __VA_ARGS__)
     const wgf_role steps[STEPS] = {
         [WORDS] = {"gather", "words", TABLE(config->vocab_size)},
         [POSITIONS] = {"gather", "positions", TABLE(config->max_positions)},
         [NORM] = {"layer_norm", "each residual sum",
                   WGF_LAYER_NORM(.dtype = dtype, .rows = tokens, .columns = width, .epsilon = config->epsilon,
-                                 .with_gain = 1, .with_bias = 1, .with_residual = 1, .with_live_rows = 1)},
+                                 .with_gain = 1, .with_bias = 1, .with_residual = 1, .with_live_rows = counts)},
         [QKV] = {"matmul", "Q, K and V", LINEAR(.n = 3 * width, .k = width)},
         [ATTENTION] = {"attention", "packed texts",
                        WGF_ATTENTION(.dtype = dtype, .heads = config->heads, .head_dim = width / config->heads,
@@ -98,14 +103,14 @@ wgf_status wgf_bert_visit(const wgf_bert *model, const wgf_bert_pass *pass, bool
 static wgf_status add_gather(const recorder *to, step which, wgf_buffer *table, uint64_t ids, wgf_buffer *out) {
     return wgf_list_add(to->pass->list, to->plans[which],
                         WGF_VIEWS([WGF_GATHER_TABLE] = wgf_whole(table), [WGF_GATHER_IDS] = input_at(to->pass, ids),
-                                  [WGF_GATHER_OUT] = wgf_whole(out), [WGF_GATHER_LIVE_ROWS] = input_at(to->pass, 0)));
+                                  [WGF_GATHER_OUT] = wgf_whole(out), [WGF_GATHER_LIVE_ROWS] = live_rows(to->pass)));
 }
 
 static wgf_status add_linear(const recorder *to, step which, wgf_affine linear, wgf_buffer *in, wgf_buffer *out) {
     return wgf_list_add(to->pass->list, to->plans[which],
                         WGF_VIEWS([WGF_MATMUL_A] = wgf_whole(in), [WGF_MATMUL_B] = wgf_whole(linear.weight),
                                   [WGF_MATMUL_BIAS] = wgf_whole(linear.bias), [WGF_MATMUL_OUT] = wgf_whole(out),
-                                  [WGF_MATMUL_LIVE_ROWS] = input_at(to->pass, 0)));
+                                  [WGF_MATMUL_LIVE_ROWS] = live_rows(to->pass)));
 }
 
 // out = norm(branch + residual)
@@ -114,7 +119,7 @@ static wgf_status add_norm(const recorder *to, wgf_affine norm, wgf_buffer *resi
         to->pass->list, to->plans[NORM],
         WGF_VIEWS([WGF_LAYER_NORM_X] = wgf_whole(to->pass->branch), [WGF_LAYER_NORM_RESIDUAL] = wgf_whole(residual),
                   [WGF_LAYER_NORM_GAIN] = wgf_whole(norm.weight), [WGF_LAYER_NORM_BIAS] = wgf_whole(norm.bias),
-                  [WGF_LAYER_NORM_OUT] = wgf_whole(out), [WGF_LAYER_NORM_LIVE_ROWS] = input_at(to->pass, 0)));
+                  [WGF_LAYER_NORM_OUT] = wgf_whole(out), [WGF_LAYER_NORM_LIVE_ROWS] = live_rows(to->pass)));
 }
 
 // From `hidden` to `hidden`.
@@ -155,15 +160,12 @@ wgf_status wgf_bert_record(const wgf_bert *model, wgf_bert_pass *pass, wgf_plan_
     wgf_status status = wgf_bert_visit(model, pass, false, (wgf_pass_visitor){wgf_plan_roles, &planning}, error);
     if (status == WGF_OK) status = make_buffers(model, pass);
     if (status == WGF_OK) status = wgf_list_create(model->context, &pass->list);
+    if (status == WGF_OK && pass->is_brief) status = wgf_list_specialize(pass->list);
     if (status == WGF_OK) status = add_model(&to);
     status = wgf_relay(model->context, status, error);
     for (int i = 0; i < STEPS; i++)
         wgf_plan_release(to.plans[i]);
     return status;
-}
-
-static wgf_status write_input(const wgf_bert *model, const wgf_bert_pass *pass, uint64_t first, uint64_t count) {
-    return wgf_write(model->context, input_at(pass, first), pass->staging + first, count * sizeof *pass->staging);
 }
 
 wgf_status wgf_bert_submit(const wgf_bert *model, wgf_bert_pass *pass, const int32_t *ids, const uint32_t *starts,
@@ -180,8 +182,8 @@ wgf_status wgf_bert_submit(const wgf_bert *model, wgf_bert_pass *pass, const int
         for (int32_t i = 0; i < length; i++)
             *position++ = i;
     }
-    wgf_status status = write_input(model, pass, 0, at.ids + tokens);
-    if (status == WGF_OK) status = write_input(model, pass, at.positions, tokens);
+    uint64_t bytes = (at.positions + tokens) * sizeof *pass->staging; // a second write costs more than the unused ids
+    wgf_status status = wgf_write(model->context, input_at(pass, 0), pass->staging, bytes);
     if (status == WGF_OK) status = wgf_list_submit(pass->list);
     return wgf_relay(model->context, status, error);
 }
@@ -192,5 +194,5 @@ void wgf_bert_release_pass(const wgf_bert *model, wgf_bert_pass *pass) {
     for (size_t i = 0; i < WGF_COUNT(buffers); i++)
         wgf_buffer_release(model->context, buffers[i]);
     free(pass->staging);
-    *pass = (wgf_bert_pass){.max_tokens = pass->max_tokens, .max_texts = pass->max_texts};
+    *pass = (wgf_bert_pass){.max_tokens = pass->max_tokens, .max_texts = pass->max_texts, .is_brief = pass->is_brief};
 }
