@@ -22,6 +22,7 @@ def scenario(driver, runtime):
         "replay",
         "one_pass",
         "specialized_lists",
+        "prefetching",
         "several_lists",
         "bounded_submissions",
         "half_floats",

@@ -139,6 +139,15 @@ def test_lesser_devices(serve, llama, device, env):
     check(llama, requests, serve(llama, *requests, dtype=F16, job={"device": device}, env=env), F16)
 
 
+@pytest.mark.parametrize("kind", [TinyLlama, full(TinyGpt2)])
+def test_reading_ahead_adds_a_dispatch_a_layer_and_changes_no_token(serve, tmp_path, kind):
+    model, request = kind(tmp_path), {"prompt": prompt(5), "max_tokens": 20}
+    without, ahead = (serve(model, request, prefetch_bytes=size) for size in (1, 1 << 20))
+    check(model, [request], ahead)
+    assert ids_of(ahead) == ids_of(without)
+    assert ahead["dispatches"] - without["dispatches"] == LAYERS * (request["max_tokens"] - 1)
+
+
 def in_blocks(matrix, bits):
     """What ggml's Q8_0 or Q4_0 makes of a matrix."""
     blocks = np.float32(matrix).reshape(-1, 32)

@@ -137,6 +137,10 @@ typedef struct wgf_decoder_config {
     uint32_t batch_tokens;   // the most in one step; longer prompts go in chunks. 0: chosen by the kind of device
 
     uint32_t without_rope; // part of the model. 1: WGF_ARCHITECTURE_NANOGPT_V1 has learned positions
+
+    // Of the weights and cache that come next, how much is read ahead during each layer's attention, in a step for one
+    // short sequence: see wgf_list_prefetch. 0: 8 MiB on NVIDIA's Hopper, and elsewhere none, as with 1.
+    uint32_t prefetch_bytes;
 } wgf_decoder_config;
 
 #define WGF_DECODER(...) (&(wgf_decoder_config){.size = sizeof(wgf_decoder_config), __VA_ARGS__})

@@ -6,15 +6,21 @@
 #include <assert.h>
 #include <string.h>
 
+wgf_launch wgf_launch_bare(wgf_arena *arena, const wgf_caps *caps, const char *shader, uint64_t workgroups,
+                           uint32_t threads) {
+    wgf_launch launch = {.shader = shader, .workgroups = workgroups, .arena = arena, .values = jinja_dict(arena)};
+    wgf_launch_int(&launch, "threads", threads);
+    wgf_launch_flag(&launch, "is_software", wgf_is_software(caps));
+    wgf_launch_flag(&launch, "has_f16", caps->features & WGF_FEATURE_F16);
+    wgf_launch_flag(&launch, "implicit_subgroups", caps->implicit_subgroups);
+    wgf_launch_flag(&launch, "subgroups_vary", caps->min_subgroup_size != caps->max_subgroup_size);
+    return launch;
+}
+
 wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups, uint32_t threads) {
     assert(launches->count < WGF_MAX_LAUNCHES);
     wgf_launch *launch = &launches->items[launches->count++];
-    *launch = (wgf_launch){
-        .shader = shader,
-        .workgroups = workgroups,
-        .arena = &launches->arena,
-        .values = jinja_dict(&launches->arena),
-    };
+    *launch = wgf_launch_bare(&launches->arena, launches->job->caps, shader, workgroups, threads);
     const wgf_problem *problem = launches->job->problem;
     for (const wgf_slot *slot = problem->op->slots; slot->name; slot++) {
         uint32_t index = launch->operand_count++;
@@ -25,12 +31,7 @@ wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t 
     for (size_t i = 0; knobs[i].name; i++) {
         if (!(launches->variant->host_knobs >> i & 1)) wgf_launch_int(launch, knobs[i].name, launches->job->knobs[i]);
     }
-    const wgf_caps *caps = launches->job->caps;
-    wgf_launch_int(launch, "threads", threads);
-    wgf_launch_flag(launch, "is_software", wgf_is_software(caps));
-    wgf_launch_flag(launch, "has_f16", caps->features & WGF_FEATURE_F16);
-    wgf_launch_flag(launch, "implicit_subgroups", caps->implicit_subgroups);
-    wgf_launch_flag(launch, "subgroups_vary", caps->min_subgroup_size != caps->max_subgroup_size);
+    wgf_launch_int(launch, "threads", threads); // a knob of that name may be for another of the variant's launches
     return launch;
 }
 

@@ -48,7 +48,11 @@ typedef struct wgf_launches {
     uint32_t count;
 } wgf_launches;
 
-// Adds a launch whose operands are the problem's tensors, indexed by slot. `threads` becomes a template value.
+// A launch with no operands, that belongs to no operator. `threads` becomes a template value.
+wgf_launch wgf_launch_bare(wgf_arena *arena, const wgf_caps *caps, const char *shader, uint64_t workgroups,
+                           uint32_t threads);
+
+// Adds a launch whose operands are the problem's tensors, indexed by slot.
 wgf_launch *wgf_launch_add(wgf_launches *launches, const char *shader, uint64_t workgroups, uint32_t threads);
 
 // A dense tensor for work in progress. Pieces that ask in the same order get the same memory.

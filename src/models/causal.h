@@ -70,8 +70,9 @@ enum { WGF_PAGE_TOKENS = 16 };
 
 uint32_t wgf_causal_key_dtype(const wgf_decoder_config *config);
 
-// Of one token's keys in one layer. Its values take no more.
+// Of one token in one layer. Its values take no more than its keys.
 uint64_t wgf_causal_key_bytes(const wgf_decoder_config *config);
+uint64_t wgf_causal_value_bytes(const wgf_decoder_config *config);
 
 // Makes each layer's cache, and the rotary tables. wgf_causal_unload releases them.
 wgf_status wgf_causal_make_cache(wgf_causal *model, wgf_error *error);
@@ -107,6 +108,9 @@ typedef union wgf_word {
     int32_t whole;
     float real;
 } wgf_word;
+
+// Sequences up to this long have decode steps of their own, in which attention is one dispatch.
+enum { WGF_FEW_KEYS = 256 };
 
 // A step has a result for each sequence, or if it scores, for each token.
 enum { WGF_MOST_RESULTS = 256 };

@@ -19,10 +19,14 @@ uint64_t wgf_causal_key_bytes(const wgf_decoder_config *config) {
     return token_bytes(config, wgf_causal_key_dtype(config));
 }
 
+uint64_t wgf_causal_value_bytes(const wgf_decoder_config *config) {
+    return token_bytes(config, config->cache_dtype);
+}
+
 wgf_status wgf_causal_make_cache(wgf_causal *model, wgf_error *error) {
     const wgf_decoder_config *config = &model->config;
     uint64_t key_bytes = config->cache_tokens * wgf_causal_key_bytes(config);
-    uint64_t value_bytes = config->cache_tokens * token_bytes(config, config->cache_dtype);
+    uint64_t value_bytes = config->cache_tokens * wgf_causal_value_bytes(config);
     for (wgf_causal_layer *layer = model->layers; layer < model->layers + config->layers; layer++) {
         wgf_status status = wgf_buffer_create(model->context, key_bytes, &layer->keys);
         if (status == WGF_OK) status = wgf_buffer_create(model->context, value_bytes, &layer->values);

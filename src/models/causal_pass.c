@@ -324,6 +324,26 @@ static wgf_status add_attention(const recorder *to, role which, const wgf_causal
         [WGF_ATTENTION_PAGE_TABLE] = input(to, WGF_INPUT_PAGE_TABLE));
 }
 
+// One sequence's attention leaves the memory idle, and the products after it would each wait for their weights. So
+// these are read meanwhile, in the order of their use, up to the next layer's attention.
+static wgf_status add_prefetch(const recorder *to, uint32_t number) {
+    const wgf_decoder_config *config = &to->model->config;
+    const wgf_causal_pass *pass = to->pass;
+    if (pass->kind != WGF_PASS_DECODE || pass->max_tokens > 1 || pass->max_keys > WGF_FEW_KEYS) return WGF_OK;
+    const wgf_causal_layer *own = &to->model->layers[number], *next = &to->model->layers[(number + 1) % config->layers];
+    wgf_upcoming upcoming[2 * WGF_CAUSAL_MODULES + 2], *item = upcoming;
+    for (uint32_t i = WGF_CAUSAL_MIX; i < WGF_CAUSAL_MIX + WGF_CAUSAL_MODULES; i++) {
+        wgf_affine module = (i < WGF_CAUSAL_MODULES ? own : next)->modules[i % WGF_CAUSAL_MODULES];
+        *item++ = (wgf_upcoming){.data = wgf_whole(module.weight)};
+        *item++ = (wgf_upcoming){.data = wgf_whole(module.bias)};
+    }
+    wgf_view pages = input(to, WGF_INPUT_PAGE_TABLE);
+    pages.size = wgf_pages_for(pass->max_keys) * sizeof(int32_t);
+    *item++ = (wgf_upcoming){wgf_whole(next->keys), pages, WGF_PAGE_TOKENS * wgf_causal_key_bytes(config)};
+    *item++ = (wgf_upcoming){wgf_whole(next->values), pages, WGF_PAGE_TOKENS * wgf_causal_value_bytes(config)};
+    return wgf_list_prefetch(pass->list, upcoming, WGF_COUNT(upcoming), config->prefetch_bytes);
+}
+
 static wgf_status add_layer(const recorder *to, uint32_t number) {
     const wgf_decoder_config *config = &to->model->config;
     const wgf_causal_pass *pass = to->pass;
@@ -331,6 +351,7 @@ static wgf_status add_layer(const recorder *to, uint32_t number) {
     const wgf_affine *modules = layer->modules;
     WGF_TRY(to->plans[PROJECT] ? add_projection(to, layer) : add_product_and_append(to, layer));
     WGF_TRY(add_attention(to, config->window && number >= config->full_layers ? WINDOW : ATTENTION, layer));
+    WGF_TRY(add_prefetch(to, number));
     WGF_TRY(add_linear(to, MIX, modules[WGF_CAUSAL_MIX], pass->mixed, (wgf_view){0}, pass->residual));
     WGF_TRY(add_branch(to, UP, modules[WGF_CAUSAL_MLP_NORM], modules[WGF_CAUSAL_UP], pass->wide));
     return add_down(to, modules[WGF_CAUSAL_DOWN]);

@@ -11,7 +11,7 @@
 enum { LEAST_CHUNK = 16, MOST_TOKENS = 1 << 16, GROWTH = 4, MOST_CACHE_TOKENS = 1 << 28 };
 
 // Attention takes a second dispatch to share out many keys, so short sequences have passes of their own.
-enum { FEW_KEYS = 256, FEW_SEQUENCES = 16 };
+enum { FEW_SEQUENCES = 16 };
 
 static uint64_t device_bytes(const wgf_decoder *decoder) {
     return wgf_context_stats(decoder->model.context)->buffer_bytes;
@@ -25,6 +25,12 @@ static uint32_t usual_batch_tokens(uint32_t adapter_kind) {
     case WGF_ADAPTER_SOFTWARE: return 64;
     default: return 256;
     }
+}
+
+// WebGPU does not tell the size of a cache, and where it is too small, reading ahead reads everything twice.
+static uint32_t usual_prefetch_bytes(const wgf_adapter *adapter) {
+    bool is_hopper = adapter->vendor_id == 0x10DE && adapter->device_id >> 8 == 0x23;
+    return is_hopper ? 8 << 20 : 0;
 }
 
 // Passes of `least` tokens and more, up to `most`.
@@ -65,8 +71,8 @@ static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_err
     config->max_sequences = (uint32_t)wgf_min(config->max_sequences, results);
 
     uint32_t sequences = config->max_sequences, keys = config->context_length;
-    if (keys > FEW_KEYS)
-        add_passes(decoder, WGF_PASS_DECODE, 1, (uint32_t)wgf_min(sequences, FEW_SEQUENCES), sequences, FEW_KEYS);
+    if (keys > WGF_FEW_KEYS)
+        add_passes(decoder, WGF_PASS_DECODE, 1, (uint32_t)wgf_min(sequences, FEW_SEQUENCES), sequences, WGF_FEW_KEYS);
     add_passes(decoder, WGF_PASS_DECODE, 1, sequences, sequences, keys);
     add_passes(decoder, WGF_PASS_MIXED, LEAST_CHUNK, config->batch_tokens, sequences, keys);
     add_passes(decoder, WGF_PASS_SCORE, results, results, 1, keys);
@@ -122,6 +128,7 @@ static wgf_status set_up(wgf_decoder *decoder, const wgf_decoder_config *given, 
     WGF_TRY(load(model, weights, count, error));
     uint64_t with_weights = device_bytes(decoder);
     WGF_TRY(fit_device(decoder, device->caps, error));
+    if (!config->prefetch_bytes) config->prefetch_bytes = usual_prefetch_bytes(device->adapter);
     WGF_TRY(make_cache(decoder, error));
     uint64_t with_cache = device_bytes(decoder);
     WGF_TRY(wgf_causal_make_angles(model, error));

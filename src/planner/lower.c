@@ -145,8 +145,8 @@ static uint64_t count_slices(const wgf_launch *launch, uint64_t most_operations)
     return wgf_ceil_div(launch->workgroups, wgf_max(most_operations / launch->workgroup_operations, 1));
 }
 
-static wgf_status lower_launch(wgf_lowering *lowering, const wgf_launch *launch, const wgf_place *views, const char *op,
-                               wgf_error *error) {
+wgf_status wgf_lower_launch(wgf_lowering *lowering, const wgf_launch *launch, const wgf_place *views, const char *op,
+                            wgf_error *error) {
     if (launch->workgroups == 0) return WGF_OK;
     if (launch->workgroups > INT32_MAX) {
         return wgf_fail(error, WGF_UNSUPPORTED, "%s: it needs %" PRIu64 " workgroups, and the limit is 2^31 - 1", op,
@@ -177,7 +177,7 @@ static wgf_status lower_piece(wgf_lowering *lowering, const wgf_problem *piece, 
     wgf_status status = need_owned(lowering, WGF_SCRATCH_BUFFER, launches.scratch_bytes, op, error);
     views[WGF_SCRATCH_SLOT] = (wgf_place){WGF_SCRATCH_BUFFER, NULL, 0, lowering->owned_bytes[WGF_SCRATCH_BUFFER]};
     for (uint32_t i = 0; i < launches.count && status == WGF_OK; i++)
-        status = lower_launch(lowering, &launches.items[i], views, op, error);
+        status = wgf_lower_launch(lowering, &launches.items[i], views, op, error);
     wgf_arena_free(&launches.arena);
     return status;
 }

@@ -20,4 +20,8 @@ typedef struct wgf_lowering {
 wgf_status wgf_lower(wgf_lowering *lowering, const wgf_problem *problem, const wgf_choice *choice,
                      const wgf_place *views, wgf_error *error);
 
+// One launch, whose operands lie in `views` by their slots. `op` opens any message.
+wgf_status wgf_lower_launch(wgf_lowering *lowering, const wgf_launch *launch, const wgf_place *views, const char *op,
+                            wgf_error *error);
+
 #endif

@@ -1,6 +1,7 @@
 // The public functions on lists. A WebGPU command buffer can be submitted only once, so a list is our own array of
 // pipelines, bind groups and grids, encoded anew for each run.
 #include "base/array.h"
+#include "planner/prefetch.h"
 #include "runtime/context.h"
 
 #include <inttypes.h>
@@ -142,13 +143,16 @@ static wgf_status add_step(const wgf_dispatch *dispatch, void *user, wgf_error *
     return WGF_OK;
 }
 
-static wgf_status label_steps_from(wgf_list *list, size_t first, const wgf_plan *plan) {
+// `problem` may be NULL.
+static wgf_status label_steps_from(wgf_list *list, size_t first, const char *op, const char *variant,
+                                   const wgf_problem *problem) {
     for (size_t i = first; i < list->count; i++) {
         step *added = &list->steps[i];
-        added->label = (wgf_label){plan->problem.op->name, wgf_plan_variant(plan), added->pipeline->shader, NULL};
+        added->label = (wgf_label){op, variant, added->pipeline->shader, NULL};
         added->shapes_at = list->shapes.length;
     }
-    wgf_trace_shapes(&plan->problem, &list->shapes);
+    if (problem) wgf_trace_shapes(problem, &list->shapes);
+    wgf_text_append(&list->shapes, "", 1);
     return list->shapes.failed ? wgf_fail_memory(&list->context->error) : WGF_OK;
 }
 
@@ -164,6 +168,15 @@ wgf_status wgf_list_specialize(wgf_list *list) {
     return WGF_OK;
 }
 
+static wgf_lowering lowering_into(wgf_list *list) {
+    return (wgf_lowering){.caps = wgf_context_info(list->context)->caps,
+                          .templates = list->context->templates,
+                          .most_operations = list->most_operations,
+                          .emit = add_step,
+                          .user = list,
+                          .specializes = list->specializes};
+}
+
 wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *views, size_t view_count) {
     WGF_TRY(check_unfinished(list, "wgf_list_add"));
     wgf_context *context = list->context;
@@ -174,16 +187,11 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     WGF_TRY(place_views(context, &plan->problem, views, view_count, places));
 
     size_t count_before = list->count;
-    wgf_lowering lowering = {wgf_context_info(context)->caps,
-                             context->templates,
-                             list->most_operations,
-                             add_step,
-                             list,
-                             {0},
-                             list->specializes};
+    wgf_lowering lowering = lowering_into(list);
     wgf_status status =
         WGF_TRACED(context, "record", wgf_lower(&lowering, &plan->problem, &plan->choice, places, &context->error));
-    if (status == WGF_OK) status = label_steps_from(list, count_before, plan);
+    if (status == WGF_OK)
+        status = label_steps_from(list, count_before, plan->problem.op->name, wgf_plan_variant(plan), &plan->problem);
     if (status != WGF_OK) {
         drop_steps_from(list, count_before);
         return status;
@@ -191,6 +199,56 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     for (size_t owner = 0; owner < WGF_OWNER_COUNT; owner++)
         list->owned_bytes[owner] = wgf_max(list->owned_bytes[owner], lowering.owned_bytes[owner]);
     return WGF_OK;
+}
+
+// All the whole words of a view.
+static wgf_status place_words(wgf_context *context, wgf_view view, const char *name, wgf_place *place,
+                              uint64_t *bytes) {
+    WGF_TRY(wgf_view_check(context, view, 0, WGF_USE_STORAGE, "wgf_list_prefetch", name));
+    uint64_t buffer_bytes = wgf_driver_buffer_bytes(context->driver, view.buffer);
+    *place = (wgf_place){WGF_CALLERS_BUFFER, view.buffer, wgf_round_down(view.offset, 4), buffer_bytes};
+    *bytes = wgf_round_down(view.size ? view.offset + view.size : buffer_bytes, 4) - place->offset;
+    return WGF_OK;
+}
+
+static wgf_status place_upcoming(wgf_context *context, const wgf_upcoming *upcoming, wgf_stretch *stretch) {
+    *stretch = (wgf_stretch){0};
+    WGF_TRY(place_words(context, upcoming->data, "data", &stretch->data, &stretch->bytes));
+    if (!upcoming->page_table.buffer) return WGF_OK;
+    if (upcoming->page_table.offset % 4 != 0 || upcoming->page_bytes == 0 || upcoming->page_bytes > INT32_MAX) {
+        return wgf_fail(
+            &context->error, WGF_INVALID,
+            "wgf_list_prefetch: a page table needs an offset that is a multiple of 4, and page_bytes from 1 "
+            "to 2^31 - 1; they are %" PRIu64 " and %" PRIu64,
+            upcoming->page_table.offset, upcoming->page_bytes);
+    }
+    uint64_t table_bytes = 0;
+    WGF_TRY(place_words(context, upcoming->page_table, "page_table", &stretch->page_table, &table_bytes));
+    stretch->pages = table_bytes / sizeof(int32_t);
+    stretch->page_bytes = upcoming->page_bytes;
+    if (stretch->pages == 0) stretch->bytes = 0;
+    return WGF_OK;
+}
+
+wgf_status wgf_list_prefetch(wgf_list *list, const wgf_upcoming *upcoming, size_t count, uint64_t most_bytes) {
+    WGF_TRY(check_unfinished(list, "wgf_list_prefetch"));
+    wgf_context *context = list->context;
+    if (!upcoming && count > 0) return wgf_refuse_null(context, "wgf_list_prefetch", "upcoming");
+    wgf_stretch stretches[WGF_MAX_OPERANDS + 1]; // more than can be bound: the last takes all the surplus, to check it
+    size_t placed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!upcoming[i].data.buffer) continue;
+        WGF_TRY(place_upcoming(context, &upcoming[i], &stretches[placed]));
+        placed = wgf_min(placed + 1, WGF_MAX_OPERANDS);
+    }
+
+    size_t count_before = list->count;
+    wgf_lowering lowering = lowering_into(list);
+    wgf_status status =
+        WGF_TRACED(context, "record", wgf_lower_prefetch(&lowering, stretches, placed, most_bytes, &context->error));
+    if (status == WGF_OK) status = label_steps_from(list, count_before, "prefetch", "plain", NULL);
+    if (status != WGF_OK) drop_steps_from(list, count_before);
+    return status;
 }
 
 // ---- Finishing

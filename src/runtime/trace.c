@@ -27,7 +27,6 @@ void wgf_trace_shapes(const wgf_problem *problem, wgf_text *text) {
             wgf_text_printf(text, "%s%" PRIu64, axis ? "," : "", tensor->shape[axis]);
         wgf_text_append(text, "]", 1);
     }
-    wgf_text_append(text, "", 1);
 }
 
 // ---- The host

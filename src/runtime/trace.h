@@ -27,7 +27,7 @@ typedef struct wgf_label {
     const char *shapes;
 } wgf_label;
 
-// Appends a string such as "x:f16[8,64] out:f16[8,64]", with its zero byte.
+// Appends text such as "x:f16[8,64] out:f16[8,64]".
 void wgf_trace_shapes(const wgf_problem *problem, wgf_text *text);
 
 // Ends the host's span and begins that of `activity`, a literal or NULL. Returns the activity that it ended.

@@ -370,6 +370,55 @@ static void specialized_lists(void) {
     wgf_buffer_release(context, words.buffer);
 }
 
+// Runs a prefetch between two copies, which must not notice it, and gives the dispatches that it added.
+static uint64_t run_prefetch(const wgf_upcoming *upcoming, size_t count, uint64_t most_bytes) {
+    wgf_view words = new_view(12);
+    int32_t word = 42;
+    OK(wgf_write(context, words, &word, sizeof word));
+    wgf_list *list = new_list();
+    OK(add(list, COPY_WORDS(1), WGF_VIEWS(words, {words.buffer, 4, 0})));
+    OK(wgf_list_prefetch(list, upcoming, count, most_bytes));
+    OK(add(list, COPY_WORDS(1), WGF_VIEWS({words.buffer, 4, 0}, {words.buffer, 8, 0})));
+    make_ready(list);
+    FAILS(wgf_list_prefetch(list, upcoming, count, most_bytes), WGF_INVALID, "the list is finished");
+    uint64_t before = wgf_context_stats(context)->dispatches;
+    OK(wgf_list_submit(list));
+    word = 0;
+    read_now(wgf_view_at(words.buffer, 8), &word, sizeof word);
+    EXPECT(word == 42);
+    wgf_list_release(list);
+    wgf_buffer_release(context, words.buffer);
+    return wgf_context_stats(context)->dispatches - before - 2;
+}
+
+static void prefetching(void) {
+    enum { BYTES = 3 << 20, MANY = 100 };
+    const int32_t pages[] = {3, -1, INT32_MAX, 0, 1 << 20};
+    wgf_view data = new_view(BYTES), table = new_view(sizeof pages);
+    OK(wgf_write(context, table, pages, sizeof pages));
+    wgf_upcoming some[MANY] = {{.data = {data.buffer, 7, 1001}}, {.page_bytes = 0}, {data, table, 333}};
+    for (size_t i = 3; i < MANY; i++)
+        some[i].data = data;
+    EXPECT(run_prefetch(some, 4, UINT64_MAX) == 1);
+    EXPECT(run_prefetch(some, 4, 1100) == 1);
+    EXPECT(run_prefetch(some, MANY, UINT64_MAX) == 1);
+    EXPECT(run_prefetch(some, MANY, 1) == 0 && run_prefetch(NULL, 0, BYTES) == 0);
+    EXPECT(run_prefetch(&(wgf_upcoming){.data = {data.buffer, BYTES, 0}}, 1, BYTES) == 0);
+    EXPECT(run_prefetch(&(wgf_upcoming){data, {table.buffer, 0, 3}, 64}, 1, BYTES) == 0);
+
+    wgf_list *list = new_list();
+    EXPECT(wgf_list_prefetch(NULL, some, 1, BYTES) == WGF_INVALID);
+    FAILS(wgf_list_prefetch(list, NULL, 1, BYTES), WGF_INVALID, "upcoming is NULL");
+    FAILS(wgf_list_prefetch(list, &(wgf_upcoming){data, table, 0}, 1, BYTES), WGF_INVALID, "they are 0 and 0");
+    FAILS(wgf_list_prefetch(list, &(wgf_upcoming){data, {table.buffer, 2, 0}, 8}, 1, BYTES), WGF_INVALID,
+          "are 2 and 8");
+    some[MANY - 1].data.size = BYTES + 1;
+    FAILS(wgf_list_prefetch(list, some, MANY, BYTES), WGF_INVALID, "but its buffer has 3145728 bytes");
+    wgf_list_release(list);
+    wgf_buffer_release(context, data.buffer);
+    wgf_buffer_release(context, table.buffer);
+}
+
 // List i copies word i to the next, so the last word shows that all ran, in order.
 static void several_lists(void) {
     enum { LISTS = 5 };
@@ -485,6 +534,7 @@ int main(int argc, char **argv) {
         SCENARIO(replay),
         SCENARIO(one_pass),
         SCENARIO(specialized_lists),
+        SCENARIO(prefetching),
         SCENARIO(several_lists),
         SCENARIO(changing_shapes),
         SCENARIO(half_floats),

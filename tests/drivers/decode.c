@@ -96,6 +96,7 @@ static void describe(json_t *report) {
     REPORT(dtype), REPORT(cache_tokens), REPORT(unfinished), REPORT(prefill_tokens), REPORT(decode_tokens);
     REPORT(weight_bytes), REPORT(cache_bytes), REPORT(scratch_bytes), REPORT(prefill_seconds), REPORT(decode_seconds);
 #undef REPORT
+    json_object_set_new(report, "dispatches", json_real((double)wgf_context_stats(context)->dispatches));
     json_object_set_new(report, "device_bytes", json_real((double)wgf_context_stats(context)->buffer_bytes));
 }
 
@@ -125,7 +126,7 @@ static bool configure(json_t *job, wgf_decoder_config *config, json_t *report) {
     const json_t *given = json_object_get(job, "config");
 #define GIVEN(field) .field = count_in(given, #field)
     *config = *WGF_DECODER(GIVEN(dtype), GIVEN(weight_format), GIVEN(cache_dtype), GIVEN(context_length),
-                           GIVEN(cache_tokens), GIVEN(max_sequences), GIVEN(batch_tokens));
+                           GIVEN(cache_tokens), GIVEN(max_sequences), GIVEN(batch_tokens), GIVEN(prefetch_bytes));
 #undef GIVEN
     wgf_error error;
     wgf_settings settings = {0};
