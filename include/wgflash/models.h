@@ -138,8 +138,8 @@ typedef struct wgf_decoder_config {
 
     uint32_t without_rope; // part of the model. 1: WGF_ARCHITECTURE_NANOGPT_V1 has learned positions
 
-    // Of the weights and cache that come next, how much is read ahead during each layer's attention, in a step for one
-    // short sequence: see wgf_list_prefetch. 0: 8 MiB on NVIDIA's Hopper, and elsewhere none, as with 1.
+    // How to run it, too: the most that is read ahead during a layer's attention, in decoding up to 16 sequences. See
+    // wgf_list_prefetch. 0: 8 MiB on NVIDIA's Hopper, and none elsewhere. 1: none.
     uint32_t prefetch_bytes;
 } wgf_decoder_config;
 

@@ -109,8 +109,8 @@ typedef union wgf_word {
     float real;
 } wgf_word;
 
-// Sequences up to this long have decode steps of their own, in which attention is one dispatch.
-enum { WGF_FEW_KEYS = 256 };
+// Up to this many, a decode step's time goes to latency, and not to the memory's bandwidth.
+enum { WGF_FEW_SEQUENCES = 16 };
 
 // A step has a result for each sequence, or if it scores, for each token.
 enum { WGF_MOST_RESULTS = 256 };

@@ -324,12 +324,12 @@ static wgf_status add_attention(const recorder *to, role which, const wgf_causal
         [WGF_ATTENTION_PAGE_TABLE] = input(to, WGF_INPUT_PAGE_TABLE));
 }
 
-// One sequence's attention leaves the memory idle, and the products after it would each wait for their weights. So
-// these are read meanwhile, in the order of their use, up to the next layer's attention.
+// A few sequences' attention leaves the memory idle, and the products after it would each wait for their weights. So
+// these are read meanwhile, in the order of their use, and then the first sequence's part of the next layer's cache.
 static wgf_status add_prefetch(const recorder *to, uint32_t number) {
     const wgf_decoder_config *config = &to->model->config;
     const wgf_causal_pass *pass = to->pass;
-    if (pass->kind != WGF_PASS_DECODE || pass->max_tokens > 1 || pass->max_keys > WGF_FEW_KEYS) return WGF_OK;
+    if (pass->kind != WGF_PASS_DECODE || pass->max_sequences > WGF_FEW_SEQUENCES) return WGF_OK;
     const wgf_causal_layer *own = &to->model->layers[number], *next = &to->model->layers[(number + 1) % config->layers];
     wgf_upcoming upcoming[2 * WGF_CAUSAL_MODULES + 2], *item = upcoming;
     for (uint32_t i = WGF_CAUSAL_MIX; i < WGF_CAUSAL_MIX + WGF_CAUSAL_MODULES; i++) {

@@ -11,7 +11,7 @@
 enum { LEAST_CHUNK = 16, MOST_TOKENS = 1 << 16, GROWTH = 4, MOST_CACHE_TOKENS = 1 << 28 };
 
 // Attention takes a second dispatch to share out many keys, so short sequences have passes of their own.
-enum { FEW_SEQUENCES = 16 };
+enum { FEW_KEYS = 256 };
 
 static uint64_t device_bytes(const wgf_decoder *decoder) {
     return wgf_context_stats(decoder->model.context)->buffer_bytes;
@@ -71,8 +71,8 @@ static wgf_status fit_device(wgf_decoder *decoder, const wgf_caps *caps, wgf_err
     config->max_sequences = (uint32_t)wgf_min(config->max_sequences, results);
 
     uint32_t sequences = config->max_sequences, keys = config->context_length;
-    if (keys > WGF_FEW_KEYS)
-        add_passes(decoder, WGF_PASS_DECODE, 1, (uint32_t)wgf_min(sequences, FEW_SEQUENCES), sequences, WGF_FEW_KEYS);
+    if (keys > FEW_KEYS)
+        add_passes(decoder, WGF_PASS_DECODE, 1, (uint32_t)wgf_min(sequences, WGF_FEW_SEQUENCES), sequences, FEW_KEYS);
     add_passes(decoder, WGF_PASS_DECODE, 1, sequences, sequences, keys);
     add_passes(decoder, WGF_PASS_MIXED, LEAST_CHUNK, config->batch_tokens, sequences, keys);
     add_passes(decoder, WGF_PASS_SCORE, results, results, 1, keys);
