@@ -201,6 +201,12 @@ def test_workgroups_share_out_k(check, tmp_path, variant, knobs):
     assert check(path, variant, "dawn", "--set", knobs, "--binding-limit", 16388, skips=[]) == 2
 
 
+@pytest.mark.parametrize("name", [only_if(name in ("q4_0", "uint4"), name) for name in FORMATS])
+def test_four_invocations_share_a_group(check, tmp_path, name):
+    path = write_cases(tmp_path, "matmul", layer(name, 2))
+    assert check(path, "rows", "dawn", "--set", "share=8", skips=[]) == 1
+
+
 def test_quantized_matmul_with_the_knobs_of_a_gpu(check, tmp_path):
     path = write_cases(tmp_path, "matmul", layer("q4_0", 67))
     assert check(path, "matrix", "dawn, checked", "--set", "tile_m=64,subgroups_m=4,depth=64,teams=2", skips=[]) == 1

@@ -1,7 +1,7 @@
 // Matmul for a few rows, where reading B is all that counts.
 #include "ops/matmul/matmul.h"
 
-enum { ROWS, THREADS, TEAM };
+enum { ROWS, THREADS, TEAM, SHARE };
 
 enum { MOST_ROWS = 8, SMALL_B = 2 << 20 };
 
@@ -9,12 +9,14 @@ static const wgf_knob knobs[] = {
     [ROWS] = {"rows", {1, 2, 4, MOST_ROWS}},
     [THREADS] = {"threads", {64, 128, 256}},
     [TEAM] = {"team", {8, 16, 32, 64, 128, 256}},
+    [SHARE] = {"share", {WGF_RUN, WGF_GROUP}},
     {0},
 };
 
 // How much of k a member of a team takes at a time.
-static uint32_t share_of(const wgf_matmul_desc *d) {
-    return d->b_format ? WGF_GROUP : WGF_RUN;
+static uint32_t share_of(const wgf_job *job) {
+    const wgf_matmul_desc *d = job->problem->desc;
+    return d->b_format ? job->knobs[SHARE] : WGF_RUN;
 }
 
 // Such a B has too few tiles for the other variants to fill a GPU, and comes from the cache the second time.
@@ -28,7 +30,7 @@ static bool has_small_b(const wgf_job *job) {
 static void suit_small_b(wgf_job *job) {
     const wgf_matmul_desc *d = job->problem->desc;
     uint32_t *k = job->knobs;
-    bool takes_two_steps = k[TEAM] == k[THREADS] && d->k > k[TEAM] * share_of(d);
+    bool takes_two_steps = k[TEAM] == k[THREADS] && d->k > k[TEAM] * share_of(job);
     if (d->m == 1 && takes_two_steps && job->caps->max_workgroup_size >= 256) k[TEAM] = k[THREADS] = 256;
     k[ROWS] = (uint32_t)wgf_min(k[ROWS], d->m <= 4 ? 2 : 4);
     if (d->m > MOST_ROWS) k[TEAM] = (uint32_t)wgf_min(k[TEAM], 32);
@@ -39,11 +41,13 @@ static void choose_knobs(wgf_job *job) {
     bool is_software = wgf_is_software(job->caps);
     job->knobs[ROWS] = (uint32_t)wgf_min(wgf_ceil_pow2(d->m), is_software ? 2 : MOST_ROWS);
     job->knobs[THREADS] = is_software ? 64 : 128;
+    // A whole group takes the fewest loads, but four times as long to decode, and a small B waits for one invocation.
+    job->knobs[SHARE] = d->b_format && !has_small_b(job) ? WGF_GROUP : WGF_RUN;
     // Where B's runs lie across k, four teams side by side read 64 bytes or more of each of its lines.
     uint32_t most = job->knobs[THREADS] / (wgf_matmul_runs_along_k(job->problem, WGF_MATMUL_B) ? 1 : 4);
     // With columns enough to fill a GPU, a small team is faster for quantized weights: it adds up its sums less often.
     if (d->b_format && d->n >= 8192) most = 32;
-    job->knobs[TEAM] = is_software ? 8 : (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(d->k / share_of(d)), 8), most);
+    job->knobs[TEAM] = is_software ? 8 : (uint32_t)wgf_min(wgf_max(wgf_ceil_pow2(d->k / share_of(job)), 8), most);
     if (has_small_b(job)) suit_small_b(job);
 }
 
@@ -62,7 +66,7 @@ static const char *avoid(const wgf_job *job) {
 
 static void build(const wgf_job *job, wgf_launches *launches) {
     const uint32_t *k = job->knobs;
-    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * share_of(job->problem->desc), 1};
+    wgf_matmul_tile tile = {k[ROWS], k[THREADS] / k[TEAM] * WGF_RUN, k[TEAM] * share_of(job), 1};
     wgf_launch *launch = wgf_matmul_launch(job, launches, "ops/matmul/rows.wgsl.jinja", k[THREADS], tile, true);
     const wgf_matmul_desc *d = job->problem->desc;
     if (d->with_gain) wgf_launch_f32(launch, "epsilon", d->epsilon);
@@ -71,6 +75,7 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 
 static const char *prune(const wgf_job *job) {
     const wgf_matmul_desc *d = job->problem->desc;
+    if (job->knobs[SHARE] == WGF_GROUP && !d->b_format) return "its weights have no groups";
     return job->knobs[ROWS] / 2 >= d->m ? "half of its rows or more would lie outside the output" : NULL;
 }
 

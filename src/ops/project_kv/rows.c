@@ -4,7 +4,7 @@
 #include "ops/project_kv/key.h"
 #include "ops/project_kv/project_kv.h"
 
-enum { ROWS, THREADS, TEAM };
+enum { ROWS, THREADS, TEAM, SHARE };
 
 enum { MOST_ROWS = 8, SMALL_WEIGHTS = 2 << 20 };
 
@@ -12,6 +12,7 @@ static const wgf_knob knobs[] = {
     [ROWS] = {"rows", {1, 2, 4, MOST_ROWS}},
     [THREADS] = {"threads", {32, 64, 128, 256}},
     [TEAM] = {"team", {8, 16, 32, 64, 128, 256}},
+    [SHARE] = {"share", {WGF_RUN, WGF_GROUP}},
     {0},
 };
 
@@ -54,10 +55,11 @@ static void choose_knobs(wgf_job *job) {
     const wgf_project_kv_desc *d = job->problem->desc;
     uint32_t *k = job->knobs;
     bool is_software = wgf_is_software(job->caps);
-    bool takes_few = is_software || wgf_project_kv_columns(d) * d->width <= SMALL_WEIGHTS;
+    bool is_small = wgf_project_kv_columns(d) * d->width <= SMALL_WEIGHTS, takes_few = is_software || is_small;
+    k[SHARE] = d->weights_format && (is_software || !is_small) ? WGF_GROUP : WGF_RUN;
     k[ROWS] = (uint32_t)wgf_min(wgf_ceil_pow2(count_tokens(job->problem)), takes_few ? 2 : MOST_ROWS);
     uint64_t teams = wgf_min(wgf_ceil_pow2(own_runs(d)), 8);
-    uint64_t members = wgf_max(wgf_ceil_pow2(d->width / (d->weights_format ? WGF_GROUP : WGF_RUN)), 16);
+    uint64_t members = wgf_max(wgf_ceil_pow2(d->width / k[SHARE]), 16);
     uint32_t most = is_software ? 32 : 256;
     do {
         k[THREADS] = (uint32_t)wgf_min(teams * members, most);
@@ -90,8 +92,10 @@ static void build(const wgf_job *job, wgf_launches *launches) {
 
 static const char *prune(const wgf_job *job) {
     const uint32_t *k = job->knobs;
+    const wgf_project_kv_desc *d = job->problem->desc;
+    if (k[SHARE] == WGF_GROUP && !d->weights_format) return "its weights have no groups";
     if (k[ROWS] / 2 >= count_tokens(job->problem)) return "half of its rows or more would have no token";
-    return k[THREADS] / k[TEAM] / 2 >= own_runs(job->problem->desc) ? "half of its teams or more would be idle" : NULL;
+    return k[THREADS] / k[TEAM] / 2 >= own_runs(d) ? "half of its teams or more would be idle" : NULL;
 }
 
 // The time goes to the product. The cache matters only by how many runs it gives a workgroup.
