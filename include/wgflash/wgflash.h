@@ -290,17 +290,16 @@ WGF_API wgf_status wgf_list_specialize(wgf_list *list);
 // may overlap inputs: the result is as if they had all been read first. A failure leaves the list as it was.
 WGF_API wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *views, size_t view_count);
 
-// Memory that later runs will read: all of `data`; or with a page table, which holds i32, the pages of it that are
-// listed.
+// Memory that later runs will read: all of `data`, or those of its pages that a table lists.
 typedef struct wgf_upcoming {
     wgf_view data;       // may be absent
-    wgf_view page_table; // its size gives the number of pages. Entries need not be valid
-    uint64_t page_bytes;
+    wgf_view page_table; // optional: as many i32 as the view holds. They need not be valid pages
+    uint64_t page_bytes; // with a table, from 1 to 2^31 - 1: page i starts i * page_bytes into `data`
 } wgf_upcoming;
 
-// A hint, which changes no result: reads `upcoming` into the GPU's cache while the run added last is under way. That
-// run should leave most of the GPU idle, and write none of these buffers. It takes them in order, until it has
-// `most_bytes` or 64 MiB, or the device binds no more.
+// A hint, which changes no result: reads `upcoming` into the GPU's cache, beside the list's last dispatch so far. That
+// should leave most of the GPU idle, and write none of these buffers. They are taken in order, up to `most_bytes` or
+// 64 MiB, and as many as the device binds.
 WGF_API wgf_status wgf_list_prefetch(wgf_list *list, const wgf_upcoming *upcoming, size_t count, uint64_t most_bytes);
 
 // Closes the list, and starts compiling the shaders that the context has not met before.

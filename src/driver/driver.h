@@ -75,7 +75,7 @@ const void *wgf_event_bytes(const wgf_event *event);
 wgf_status wgf_driver_compile(wgf_driver *driver, const char *label, const char *wgsl, uint32_t storage_count,
                               uint32_t writable, wgf_event **pipeline, wgf_error *error);
 
-enum { WGF_MAX_BINDINGS = 32 };
+enum { WGF_MAX_BINDINGS = 33 };
 
 // `views` has the uniform first, and no size of 0.
 wgf_status wgf_driver_create_bind_group(wgf_driver *driver, const wgf_event *pipeline, const wgf_view *views,

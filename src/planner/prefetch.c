@@ -33,7 +33,7 @@ static uint64_t add_stretch(builder *b, jinja_value list, const wgf_stretch *str
     uint64_t words = wgf_min(stretch->bytes / 4, b->most_words), pages = wgf_min(stretch->pages, b->most_words);
     uint64_t page_lines = wgf_ceil_div(pages ? stretch->page_bytes : 4 * words, LINE_BYTES);
     uint64_t lines = wgf_min(page_lines * wgf_max(pages, 1), most_lines);
-    if (words == 0 || lines == 0) return 0;
+    if (lines == 0) return 0;
     jinja_value item = jinja_dict(arena);
     jinja_set(arena, item, "data", add_words(b, "data", stretch->data, words));
     jinja_set(arena, item, "table", pages ? add_words(b, "table", stretch->page_table, pages) : jinja_none());

@@ -4,7 +4,7 @@
 
 #include "planner/lower.h"
 
-// A wgf_upcoming whose views are checked. Both start on a word. Without a page table, `pages` is 0.
+// A wgf_upcoming whose views are checked, and hold whole words: one or more. Without a page table, `pages` is 0.
 typedef struct wgf_stretch {
     wgf_place data, page_table;
     uint64_t bytes, pages, page_bytes;

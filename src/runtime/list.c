@@ -1,12 +1,14 @@
 // The public functions on lists. A WebGPU command buffer can be submitted only once, so a list is our own array of
 // pipelines, bind groups and grids, encoded anew for each run.
 #include "base/array.h"
-#include "planner/prefetch.h"
 #include "runtime/context.h"
+#include "runtime/upcoming.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+_Static_assert(WGF_MAX_OPERANDS + 1 <= WGF_MAX_BINDINGS, "a dispatch binds its operands and its uniforms");
 
 // One dispatch, as it is kept until its bind group can be made.
 typedef struct step {
@@ -201,51 +203,17 @@ wgf_status wgf_list_add(wgf_list *list, const wgf_plan *plan, const wgf_view *vi
     return WGF_OK;
 }
 
-// All the whole words of a view.
-static wgf_status place_words(wgf_context *context, wgf_view view, const char *name, wgf_place *place,
-                              uint64_t *bytes) {
-    WGF_TRY(wgf_view_check(context, view, 0, WGF_USE_STORAGE, "wgf_list_prefetch", name));
-    uint64_t buffer_bytes = wgf_driver_buffer_bytes(context->driver, view.buffer);
-    *place = (wgf_place){WGF_CALLERS_BUFFER, view.buffer, wgf_round_down(view.offset, 4), buffer_bytes};
-    *bytes = wgf_round_down(view.size ? view.offset + view.size : buffer_bytes, 4) - place->offset;
-    return WGF_OK;
-}
-
-static wgf_status place_upcoming(wgf_context *context, const wgf_upcoming *upcoming, wgf_stretch *stretch) {
-    *stretch = (wgf_stretch){0};
-    WGF_TRY(place_words(context, upcoming->data, "data", &stretch->data, &stretch->bytes));
-    if (!upcoming->page_table.buffer) return WGF_OK;
-    if (upcoming->page_table.offset % 4 != 0 || upcoming->page_bytes == 0 || upcoming->page_bytes > INT32_MAX) {
-        return wgf_fail(
-            &context->error, WGF_INVALID,
-            "wgf_list_prefetch: a page table needs an offset that is a multiple of 4, and page_bytes from 1 "
-            "to 2^31 - 1; they are %" PRIu64 " and %" PRIu64,
-            upcoming->page_table.offset, upcoming->page_bytes);
-    }
-    uint64_t table_bytes = 0;
-    WGF_TRY(place_words(context, upcoming->page_table, "page_table", &stretch->page_table, &table_bytes));
-    stretch->pages = table_bytes / sizeof(int32_t);
-    stretch->page_bytes = upcoming->page_bytes;
-    if (stretch->pages == 0) stretch->bytes = 0;
-    return WGF_OK;
-}
-
 wgf_status wgf_list_prefetch(wgf_list *list, const wgf_upcoming *upcoming, size_t count, uint64_t most_bytes) {
     WGF_TRY(check_unfinished(list, "wgf_list_prefetch"));
     wgf_context *context = list->context;
-    if (!upcoming && count > 0) return wgf_refuse_null(context, "wgf_list_prefetch", "upcoming");
-    wgf_stretch stretches[WGF_MAX_OPERANDS + 1]; // more than can be bound: the last takes all the surplus, to check it
-    size_t placed = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!upcoming[i].data.buffer) continue;
-        WGF_TRY(place_upcoming(context, &upcoming[i], &stretches[placed]));
-        placed = wgf_min(placed + 1, WGF_MAX_OPERANDS);
-    }
+    wgf_stretches stretches;
+    WGF_TRY(wgf_place_upcoming(context, upcoming, count, &stretches));
 
     size_t count_before = list->count;
     wgf_lowering lowering = lowering_into(list);
     wgf_status status =
-        WGF_TRACED(context, "record", wgf_lower_prefetch(&lowering, stretches, placed, most_bytes, &context->error));
+        WGF_TRACED(context, "record",
+                   wgf_lower_prefetch(&lowering, stretches.items, stretches.count, most_bytes, &context->error));
     if (status == WGF_OK) status = label_steps_from(list, count_before, "prefetch", "plain", NULL);
     if (status != WGF_OK) drop_steps_from(list, count_before);
     return status;

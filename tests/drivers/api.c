@@ -398,22 +398,26 @@ static void prefetching(void) {
     OK(wgf_write(context, table, pages, sizeof pages));
     wgf_upcoming some[MANY] = {{.data = {data.buffer, 7, 1001}}, {.page_bytes = 0}, {data, table, 333}};
     for (size_t i = 3; i < MANY; i++)
-        some[i].data = data;
+        some[i].data = (wgf_view){data.buffer, 0, i == 3 ? 0 : 4096};
     EXPECT(run_prefetch(some, 4, UINT64_MAX) == 1);
     EXPECT(run_prefetch(some, 4, 1100) == 1);
     EXPECT(run_prefetch(some, MANY, UINT64_MAX) == 1);
     EXPECT(run_prefetch(some, MANY, 1) == 0 && run_prefetch(NULL, 0, BYTES) == 0);
     EXPECT(run_prefetch(&(wgf_upcoming){.data = {data.buffer, BYTES, 0}}, 1, BYTES) == 0);
     EXPECT(run_prefetch(&(wgf_upcoming){data, {table.buffer, 0, 3}, 64}, 1, BYTES) == 0);
+    for (size_t i = 0; i < MANY - 1; i++)
+        some[i] = (wgf_upcoming){.data = {data.buffer, BYTES, 0}};
+    EXPECT(run_prefetch(some, MANY, BYTES) == 1);
 
     wgf_list *list = new_list();
     EXPECT(wgf_list_prefetch(NULL, some, 1, BYTES) == WGF_INVALID);
     FAILS(wgf_list_prefetch(list, NULL, 1, BYTES), WGF_INVALID, "upcoming is NULL");
-    FAILS(wgf_list_prefetch(list, &(wgf_upcoming){data, table, 0}, 1, BYTES), WGF_INVALID, "they are 0 and 0");
+    FAILS(wgf_list_prefetch(list, &(wgf_upcoming){data, table, 0}, 1, BYTES), WGF_INVALID,
+          "upcoming[0]: page_bytes is 0");
     FAILS(wgf_list_prefetch(list, &(wgf_upcoming){data, {table.buffer, 2, 0}, 8}, 1, BYTES), WGF_INVALID,
-          "are 2 and 8");
+          "page_table has offset 2");
     some[MANY - 1].data.size = BYTES + 1;
-    FAILS(wgf_list_prefetch(list, some, MANY, BYTES), WGF_INVALID, "but its buffer has 3145728 bytes");
+    FAILS(wgf_list_prefetch(list, some, MANY, BYTES), WGF_INVALID, "upcoming[99]: data has offset 0 and size 3145729");
     wgf_list_release(list);
     wgf_buffer_release(context, data.buffer);
     wgf_buffer_release(context, table.buffer);
