@@ -158,6 +158,32 @@ def test_weights_outside_f16_survive_the_matrix_units(check, tmp_path, name, sca
     assert check(path, "matrix", "dawn", skips=[]) == 1
 
 
+@pytest.mark.parametrize("name", ["uint4", "uint8"])
+def test_a_large_scale_of_zeros_costs_small_weights_nothing(check, tmp_path, name):
+    """Each column has a block of zeros, under a scale that is 1 to 2^39 times that of its other block."""
+    bits, rng = CODE_BITS[name], np.random.default_rng(0)
+    ratios = [(0, 0), (0, -20), (15, -5), (15, -6), (15, -14), (15, -24), (-4, -24)]
+    b = rng.integers(0, 256, (len(ratios), 2, 4 * bits), np.uint8)
+    b[:, 0] = 0x88 if bits == 4 else 0x80
+    inputs = {
+        "a": normal(20, 64, dtype="float16"),
+        "b": stated(b.reshape(len(ratios), -1).tolist(), "uint8"),
+        "scales": stated((2.0 ** np.array(ratios) * [-1, 1]).tolist(), "float16"),
+    }
+    scaled = case(inputs, {"out": blank(20, len(ratios), dtype="float32")}, attrs={"b_format": name})
+    assert check(write_cases(tmp_path, "matmul", scaled), "matrix", "dawn", skips=[]) == 1
+
+
+def test_tiny_weights_beside_huge_ones_round_once(compute, needs_matrix):
+    tiny = np.float16(1.5 * 2.0 ** -np.arange(10, 20) * (1 + 2.0**-10))
+    scales = np.stack([np.full_like(tiny, 32768), tiny], 1)
+    tensors = {"B": np.full((10, 2, 16), 0xFF, np.uint8), "scales": scales, "zero_points": np.zeros((10, 1), np.uint8)}
+    tensors["A"] = np.eye(64, dtype=np.float16)[32:] * np.float16(1024)
+    y = compute(NBITS, tensors, "K=64", "N=10", "block_size=32", "--variant", "matrix")
+    unit = 16  # in which the largest weight, 15 * 32768, is under 2^15
+    assert np.array_equal(y[0], np.float16(np.float16(15 * np.float64(tiny) / unit) * np.float64(unit * 1024)))
+
+
 @pytest.mark.parametrize("variant", [only_if(variant == "rows", variant) for variant in VARIANTS])
 def test_matmul_nbits(check, variant):
     assert check(NBITS, variant, "dawn", "--filter", "stated,ragged,eight_bits,no_k,padding,g_idx") >= 4

@@ -213,6 +213,7 @@ def test_tensors_larger_than_a_default_binding(check, setup):
         ("matmul", "matrix", "tile_m=64,subgroups_m=4,depth=32,teams=2", "several_tiles,ragged_linear"),
         ("matmul", "tiled", "threads_m=16,threads_n=16,depth=16", "several_tiles,ragged_linear"),
         ("matmul", "rows", "rows=4,threads=128,team=32", "few_rows_ragged,few_rows_ragged_linear"),
+        ("project_kv", "rows", "share=8", "quantized_weights_into_float8,llama_step"),
         ("layer_norm", "teams", "threads=256,team=256", "gain_and_bias,long_rows"),
     ],
 )

@@ -93,7 +93,7 @@ static const char *avoid(const wgf_job *job) {
     return wgf_avoid_matrix(job->caps);
 }
 
-// Codes of four bits, less a whole zero point, under a scale in f16: all exact in f16.
+// Codes of four bits less a whole zero point, and their scales, must both be exact in f16.
 static bool decodes_in_pairs(const wgf_problem *problem) {
     const wgf_matmul_desc *d = problem->desc;
     return wgf_code_bits(d->b_format) == 4 && problem->tensors[WGF_MATMUL_SCALES].dtype == WGF_F16 &&
