@@ -115,6 +115,11 @@ def test_other_devices(embed, model, options):
     assert_close(embed(model, "--json", *options), model.embed(TEXTS))
 
 
+def test_the_smallest_list_ignores_the_rows_that_longer_texts_left(embed, tmp_path):
+    model, texts = TinyBert(tmp_path, max_position_embeddings=16), ["the cat " * 7, "a", "cat", "the cat " * 6, "the"]
+    assert_close(embed(model, "--json", "--batch-tokens", 16, texts=texts), model.embed(texts))
+
+
 def test_on_the_matrix_units(embed, model, needs_matrix):
     result = embed(model, "--json", "--variant", "matrix", "--explain")
     assert_close(result, model.embed(TEXTS))

@@ -1,5 +1,5 @@
 // BERT's forward pass. Texts lie end to end with no padding, and the count of tokens is read on the GPU, so one list
-// serves every batch up to its capacity, and rows that are not used cost no arithmetic.
+// serves every batch up to its capacity. Unless the pass is brief, rows that are not used cost no arithmetic.
 #include "models/bert.h"
 
 #include "base/array.h"

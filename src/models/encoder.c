@@ -62,7 +62,8 @@ static void size_passes(wgf_encoder *encoder, const wgf_caps *caps) {
         pass = &encoder->passes[encoder->pass_count++];
         pass->max_tokens = (uint32_t)wgf_min(tokens, most);
         pass->max_texts = (uint32_t)wgf_min(wgf_ceil_div(pass->max_tokens, TOKENS_PER_TEXT), MOST_TEXTS);
-        pass->is_brief = tokens == LEAST_TOKENS && caps->kind != WGF_ADAPTER_SOFTWARE;
+        // A brief pass shares no pipeline with the others, and a software adapter is slow to compile.
+        pass->is_brief = tokens == LEAST_TOKENS && (caps->kind != WGF_ADAPTER_SOFTWARE || most <= LEAST_TOKENS);
     }
     encoder->info = (wgf_encoder_info){.variants = "",
                                        .explanation = "",
