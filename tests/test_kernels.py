@@ -122,13 +122,22 @@ def test_dealt_cases(check, op, variant):
         assert check(op, None, "dawn", "--filter", ",".join(skipped)) == len(skipped)
 
 
+def check_on_setup(check, op, variant, setup, names):
+    """The barest device may lack the memory for a variant's tiles. The planner's choice must then pass."""
+    skips, skipped = EXPECTED_SKIPS[:2] + ["do not fit in workgroup memory"] * setup.endswith("bare"), []
+    passed = check(op, variant, setup, "--filter", ",".join(names), skips=skips, skipped=skipped)
+    if skipped and setup.endswith("bare"):
+        assert check(op, None, setup, "--filter", ",".join(skipped)) == len(skipped)
+    return passed
+
+
 @FULL
 @pytest.mark.parametrize("quarter", range(4))  # so that several workers can share an operator
 @pytest.mark.parametrize(("op", "variant", "setup"), on_setups(*SETUPS))
 def test_built_in_cases(check, op, variant, setup, quarter):
     names = case_names(op)
     names = names[quarter * len(names) // 4 : (quarter + 1) * len(names) // 4]
-    assert check(op, variant, setup, "--filter", ",".join(names)) >= len(names) // 2
+    assert check_on_setup(check, op, variant, setup, names) >= len(names) // 2
 
 
 @pytest.mark.parametrize(
@@ -143,7 +152,7 @@ def test_built_in_cases(check, op, variant, setup, quarter):
 def test_faults_and_a_share_of_the_cases(check, op, variant, setup):
     share = case_names(op)[list(SETUPS).index(setup) :: 12]
     names = {name for name in case_names(op) if name in FAULTS or name in share}
-    assert check(op, variant, setup, "--filter", ",".join(names)) >= 3
+    assert check_on_setup(check, op, variant, setup, names) >= 3
 
 
 @pytest.mark.parametrize(
