@@ -84,7 +84,8 @@ def test_every_operator_has_a_whole_package_and_no_template_to_spare(wgflash, ex
         assert set(contents(package)) == present | others
         exported |= present
     sources = (ROOT / "src").rglob("*.wgsl.jinja")
-    assert exported == {"-".join(path.relative_to(ROOT / "src").parts[1:]) for path in sources}
+    of_no_operator = {"prefetch.wgsl.jinja"}
+    assert exported | of_no_operator == {"-".join(path.relative_to(ROOT / "src").parts[1:]) for path in sources}
 
 
 @pytest.mark.full

@@ -69,6 +69,7 @@ PROBLEMS = [
     ),
     {"op": "copy", "desc": {"dtype": F16, "rows": 3, "columns": 2**27}},
     attention(dtype=BF16, head_dim=37),
+    {"prefetch": [{"bytes": 2**40, "offset": 252, "pages": 9, "page_bytes": 1000}, *[{"bytes": 4000}] * 31]},
     *(problem for family in families() for problem in getattr(family, "PROBLEMS", [])),
 ]
 

@@ -1,10 +1,11 @@
 // Plans problems for devices that are only described, with no GPU. Reads a JSON list of requests on standard input,
 // and writes a list of answers: the choice or the refusal, and each dispatch with what it was rendered from.
-// A request's device is its capabilities or a profile's name; its problem is a desc, or a whole file of cases.
+// A request's device is its capabilities or a profile's name; its problem is a desc, a file of cases, or a prefetch.
 #include "lab/export/plan.h"
 #include "lab/files/case_file.h"
 #include "lab/rehearsal.h"
 #include "ops/registry.h"
+#include "planner/prefetch.h"
 #include "planner/profile.h"
 
 #include <jansson.h>
@@ -143,6 +144,24 @@ static wgf_status plan_desc(const json_t *request, wgf_lowering lowering, const 
     return status;
 }
 
+// "prefetch" lists stretches, each in buffers of its own.
+static wgf_status plan_prefetch(const json_t *request, wgf_lowering lowering, json_t *answer, wgf_error *error) {
+    static char buffers[WGF_MAX_OPERANDS][2];
+    wgf_stretch stretches[WGF_MAX_OPERANDS];
+    const json_t *given = json_object_get(request, "prefetch");
+    size_t count = wgf_min(json_array_size(given), WGF_MAX_OPERANDS);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(given, i);
+        wgf_place data = {WGF_CALLERS_BUFFER, (wgf_buffer *)&buffers[i][0], number(item, "offset"), UINT64_C(1) << 50};
+        wgf_place table = {WGF_CALLERS_BUFFER, (wgf_buffer *)&buffers[i][1], 0, UINT64_C(1) << 50};
+        stretches[i] =
+            (wgf_stretch){data, table, number(item, "bytes"), number(item, "pages"), number(item, "page_bytes")};
+    }
+    lowering.user = json_array();
+    json_object_set_new(answer, "dispatches", lowering.user);
+    return wgf_lower_prefetch(&lowering, stretches, count, UINT64_MAX, error);
+}
+
 // A profile follows the request's "tuning" if there is one, and its own rows if not.
 static wgf_status read_device(const json_t *request, wgf_profile *profile, wgf_rows *rows, wgf_error *error) {
     const json_t *device = json_object_get(request, "device"), *tuning = json_object_get(request, "tuning");
@@ -163,8 +182,11 @@ static wgf_status plan(const json_t *request, jinja_environment *templates, json
     wgf_rows rows = {0};
     wgf_status status = read_device(request, &profile, &rows, error);
     wgf_lowering lowering = {&profile.caps, templates, number(request, "submission_limit"), record, NULL, {0}, false};
-    if (status == WGF_OK)
+    if (status == WGF_OK && json_object_get(request, "prefetch")) {
+        status = plan_prefetch(request, lowering, answer, error);
+    } else if (status == WGF_OK) {
         status = (json_object_get(request, "cases") ? plan_cases : plan_desc)(request, lowering, &rows, answer, error);
+    }
     wgf_rows_free(&rows);
     return status;
 }
