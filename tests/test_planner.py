@@ -69,14 +69,15 @@ PROBLEMS = [
     ),
     {"op": "copy", "desc": {"dtype": F16, "rows": 3, "columns": 2**27}},
     attention(dtype=BF16, head_dim=37),
-    {"prefetch": [{"bytes": 2**40, "offset": 252, "pages": 9, "page_bytes": 1000}, *[{"bytes": 4000}] * 31]},
     *(problem for family in families() for problem in getattr(family, "PROBLEMS", [])),
 ]
+PREFETCH = {"prefetch": [{"bytes": 2**40, "offset": 252, "pages": 9, "page_bytes": 1000}, *[{"bytes": 4000}] * 31]}
 
 
 @pytest.mark.parametrize("name", DEVICES)
 def test_every_device_gets_a_legal_plan(plan, name):
-    for problem, answer in zip(PROBLEMS, plan(PROBLEMS, DEVICES[name]), strict=True):
+    problems = [*PROBLEMS, PREFETCH]
+    for problem, answer in zip(problems, plan(problems, DEVICES[name]), strict=True):
         assert answer["status"] == "ok", (problem, answer)
         assert answer["dispatches"]
         for dispatch in answer["dispatches"]:
@@ -88,7 +89,7 @@ def test_jinja2_renders_every_shader_to_the_same_text(plan):
         answer for name in ("minimum", "nvidia", "intel-xe2", "naga") for answer in plan(PROBLEMS, DEVICES[name])
     ]
     answers += plan([attention(40, with_lse=1)], MINIMUM, variant="plain", places={"out": [0, 2], "lse": [0, 2**20]})
-    answers += plan([attention()], MINIMUM, submission_limit=10**8)
+    answers += plan([attention()], MINIMUM, submission_limit=10**8) + plan([PREFETCH], MINIMUM)
     read = set()
 
     def load(name):
